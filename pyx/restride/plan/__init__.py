@@ -1,0 +1,1 @@
+"""Views, Moves and Plans. This floor describes copies and never touches the data."""
