@@ -1,0 +1,1 @@
+"""The CPU engine: it runs Moves between buffers that the CPU can address."""

@@ -1,0 +1,33 @@
+from restride.host.kernels.table cimport Operands, Stage
+from restride.host.offsets cimport Field
+from restride.plan.move cimport Axis, Move
+from restride.plan.sizes cimport MAX_RANK, extent_t
+
+
+cdef enum:
+    CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
+    SHORT_PERIOD = 512
+
+# A scale or a shift, laid out with a value for each element of the run being converted.
+cdef struct Operand:
+    const char* data
+    extent_t size  # of a value
+    extent_t period  # elements until the values repeat
+    const char* repeated  # the value that fills `values`, if one does
+    int rank
+    Axis axes[MAX_RANK + 2]  # strides in `src`
+    double values[CONVERTED_AT_ONCE + SHORT_PERIOD]
+
+cdef struct Converter:
+    int count
+    Stage stages[12]
+    Operands operands[12]
+    int computing  # the stage that takes the scale and shift, or -1
+    Operand scale
+    Operand shift
+    char between[2][8 * CONVERTED_AT_ONCE]
+
+cdef void prepare_converter(Converter* converter, const Move* move) noexcept nogil
+cdef void convert(
+    Converter* converter, char* out, const char* src, extent_t count, extent_t first_element
+) noexcept nogil

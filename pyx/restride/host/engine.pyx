@@ -1,0 +1,166 @@
+"""The way in to the CPU engine: decides on threads and streaming, and stays interruptible."""
+
+from restride.host.kernels import table
+from restride.host.machine import last_level_cache_bytes
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int64_t
+
+from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
+from restride.host.nest cimport copy_if_simple
+from restride.host.pool cimport nanoseconds, pool_size, run_together
+from restride.host.tasks cimport Task, Worker, make_tasks, own_worker, run_chunk, run_whole
+from restride.host.tiles cimport prepare_workspace
+from restride.plan.move cimport traffic_of
+from restride.plan.planner cimport describe_plan
+from restride.plan.sizes cimport CACHE_LINE, extent_t
+
+
+cdef enum:
+    GIL_BYTES = 64 << 10  # a smaller copy is over before another thread could use the GIL
+    MOST_CHUNK_BYTES = 2 << 20
+    CHUNKS_PER_THREAD = 8
+    MOST_RANGES = 64
+    ROUND_NANOSECONDS = 100000000  # between looks for Ctrl-C
+
+# Each thread starts in a range of its own, so that it reads on through memory and faults in its
+# own pages, and then helps with the others.
+cdef struct Range:
+    int64_t next
+    int64_t stop
+    char padding[CACHE_LINE - 16]
+
+cdef struct Job:
+    const Task* tasks
+    Py_ssize_t task_count
+    bint streams
+    int range_count
+    int64_t deadline
+    int64_t paused
+    Range ranges[MOST_RANGES]
+
+# Both count bytes read plus bytes written.
+cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) * 3 // 4
+cdef extent_t bytes_per_thread = 256 << 10
+
+table.use_default_level()
+
+
+def swap_thresholds(streaming, per_thread):
+    """Set the sizes at which streaming and each further thread start. Returns the old ones."""
+    global streaming_bytes, bytes_per_thread
+    previous = streaming_bytes, bytes_per_thread
+    streaming_bytes, bytes_per_thread = streaming, per_thread
+    return previous
+
+
+cdef inline int threads_for(extent_t traffic) noexcept nogil:
+    return max(min(traffic // bytes_per_thread, pool_size()), 1)
+
+
+cdef const Task* task_of(const Job* job, extent_t chunk) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = job.task_count, middle
+    while high - low > 1:
+        middle = (low + high) // 2
+        if job.tasks[middle].first_chunk <= chunk:
+            low = middle
+        else:
+            high = middle
+    return &job.tasks[low]
+
+
+cdef void work(void* context, int member) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Worker* worker = own_worker()
+    cdef const Task* task
+    cdef Range* chunks
+    cdef extent_t chunk
+    cdef int turn
+    if not worker:  # the caller has one, and does this share too
+        return
+    worker.prepared = NULL
+    for turn in range(job.range_count):
+        chunks = &job.ranges[(member + turn) % job.range_count]
+        while not atomic_get(&job.paused):
+            chunk = atomic_add(&chunks.next, 1)
+            if chunk >= chunks.stop:
+                break
+            task = task_of(job, chunk)
+            run_chunk(worker, task, chunk - task.first_chunk, job.streams)
+            if nanoseconds() > job.deadline:
+                atomic_set(&job.paused, True)
+
+
+cdef Worker* callers_worker() except NULL:
+    cdef Worker* worker = own_worker()
+    if not worker:
+        raise MemoryError(f"cannot allocate {sizeof(Worker)} bytes of workspace")
+    return worker
+
+
+cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic) except -1:
+    cdef Job job
+    cdef int threads = threads_for(traffic), position
+    cdef extent_t chunk_bytes = MOST_CHUNK_BYTES, chunks
+    if threads > 1:
+        chunk_bytes = min(max(traffic // (threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
+    callers_worker()
+    job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes)
+    job.streams, job.range_count = traffic >= streaming_bytes, min(threads, MOST_RANGES)
+    chunks = tasks[job.task_count - 1].first_chunk + tasks[job.task_count - 1].chunks
+    for position in range(job.range_count):
+        job.ranges[position].next = chunks * position // job.range_count
+        job.ranges[position].stop = chunks * (position + 1) // job.range_count
+    while True:
+        job.paused, job.deadline = False, nanoseconds() + ROUND_NANOSECONDS
+        with nogil:
+            run_together(work, &job, threads)
+        if not job.paused:
+            return 0
+        PyErr_CheckSignals()
+
+
+cdef inline bint is_small(extent_t traffic) noexcept:
+    return traffic < min(GIL_BYTES, streaming_bytes, bytes_per_thread)
+
+
+cdef int run_move(const Move* move) except -1:
+    """Run a simplified Move whose two sides share no byte."""
+    cdef extent_t traffic = traffic_of(move)
+    cdef Task task
+    if not is_small(traffic):
+        return run_large(&task, <Move**>&move, 1, traffic)
+    if not copy_if_simple(move):
+        run_whole(callers_worker(), move, False)
+    return 0
+
+
+cdef int run_batch(Batch batch) except -1:
+    """Run a sealed Batch."""
+    cdef Batch free = None if is_small(batch.traffic) else batch.unordered()
+    cdef Py_ssize_t position
+    cdef Task* tasks
+    if free is None:
+        for position in range(batch.count):
+            run_move(batch.moves[position])
+        return 0
+    tasks = <Task*>PyMem_Malloc(free.count * sizeof(Task))
+    if not tasks:
+        raise MemoryError(f"cannot allocate a list of {free.count} copies")
+    try:
+        return run_large(tasks, free.moves, free.count, free.traffic)
+    finally:
+        PyMem_Free(tasks)
+
+
+cdef str describe_move(const Move* move):
+    cdef Worker* worker = callers_worker()
+    cdef extent_t traffic = traffic_of(move)
+    prepare_workspace(&worker.space, move, traffic >= streaming_bytes)
+    cdef bint streams = worker.space.schedule.streams
+    return (
+        f"{describe_plan(&worker.space.schedule.plan)}\n"
+        f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
+        f"threads: {threads_for(traffic)}"
+    )

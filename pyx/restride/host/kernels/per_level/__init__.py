@@ -1,0 +1,1 @@
+"""Each source here is compiled once for each instruction set, as `<name>_<level>`."""

@@ -1,0 +1,25 @@
+from restride.plan.sizes cimport stride_t
+
+
+cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
+    ctypedef struct vector_t:
+        pass
+
+    enum:
+        VECTOR_BYTES
+        LANES
+        HALVES
+
+    vector_t load(const char* p)
+    void store(char* p, vector_t v)
+    void stream(char* p, vector_t v)  # past the cache; `p` is aligned
+    void fence()  # streamed stores are visible to other threads after this
+    vector_t broadcast_lane(const char* p)
+    vector_t load_lanes(const char* p, const stride_t* at, int step)  # lane i: p + at[i * step]
+    void store_lanes(char* p, const stride_t* at, vector_t v)  # lane i: p + at[i], in order
+    vector_t zip_low(vector_t a, vector_t b, int width)
+    vector_t zip_high(vector_t a, vector_t b, int width)
+    vector_t permute(vector_t v, vector_t sources)  # a source of 0x80 gives 0
+    vector_t either(vector_t a, vector_t b)
+    void widen_halves(char* out, const char* p)
+    void narrow_halves(char* out, const char* p)

@@ -1,0 +1,32 @@
+from restride.plan.move cimport Axis
+from restride.plan.sizes cimport extent_t, stride_t
+
+
+cdef enum Field:
+    DESTINATION
+    SOURCE
+    SCALE  # in a Plan's axes this counts elements
+    SHIFT
+
+cdef enum:
+    MOST_OFFSETS = 2048
+
+# The offsets of a range of positions in a group of axes: `base + at[i]`.
+cdef struct Offsets:
+    stride_t base
+    extent_t phase  # the position that `at` was listed from
+    extent_t count
+    stride_t at[MOST_OFFSETS]
+
+cdef void list_offsets(
+    stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count
+) noexcept nogil
+cdef void seek(
+    Offsets* offsets, const Axis* axes, int rank, Field field, extent_t first, extent_t count
+) noexcept nogil
+
+
+cdef inline stride_t stride_in(const Axis* axis, Field field) noexcept nogil:
+    if field <= SOURCE:
+        return axis.src if field == SOURCE else axis.dst
+    return axis.scale if field == SCALE else axis.shift
