@@ -1,0 +1,1 @@
+"""Other libraries' arrays as Views, and results as their arrays."""

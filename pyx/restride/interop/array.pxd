@@ -1,0 +1,16 @@
+from restride.interop.library cimport Library
+from restride.plan.view cimport View
+
+
+cdef class Array:
+    cdef View layout
+    cdef readonly object dtype
+    cdef readonly object owner
+    cdef Library library  # of the array that this was made from, which is told of writes
+    cdef object origin
+
+    cdef Array derive(self)
+
+
+cdef Library ARRAYS
+cdef Array new_array(const View* view)

@@ -1,0 +1,14 @@
+from restride.plan.view cimport View
+
+
+cdef class Library:
+    cdef bint keeps_byte_order  # on the host; other libraries get native order
+
+    cdef object read(self, object array, View* view)
+    cdef int mark_written(self, object array) except -1
+    cdef bint holds(self, const View* view) except -1
+    cdef object allocate(self, View* view, object stream)
+    cdef object finish(self, object allocated)
+
+
+cdef Library NUMPY

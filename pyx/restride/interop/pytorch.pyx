@@ -1,0 +1,91 @@
+"""PyTorch tensors. This module is imported only once the user has passed one."""
+
+import torch
+
+from cpython.object cimport PyObject
+
+from restride.host.allocator cimport advise_huge_pages
+from restride.interop.dlpack cimport exchange_api, read_dl_tensor, read_dlpack
+from restride.interop.dlpack_abi cimport DLExchangeApi, DLTensor
+from restride.interop.library cimport Library
+from restride.plan.element cimport BOOL, dtype_name, is_complex, is_integer
+from restride.plan.view cimport HOST, NEGATED_IMAG, NEGATED_REAL, View, shape_of, size_of
+
+
+cdef enum:
+    OWN_MAPPING_BYTES = 32 << 20  # from here malloc gives every block a mapping of its own
+
+cdef const DLExchangeApi* api = exchange_api(torch.Tensor)
+cdef object is_neg = torch.Tensor.is_neg, is_conj = torch.Tensor.is_conj
+cdef object increment_version = torch.autograd.graph.increment_version
+cdef dict torch_dtypes = {}
+
+
+cdef object torch_dtype(const View* view):
+    """None if PyTorch has no such dtype."""
+    key = <int>view.element.scalar
+    if key not in torch_dtypes:
+        torch_dtypes[key] = getattr(torch, dtype_name(<object>view.dtype), None)
+    return torch_dtypes[key]
+
+
+cdef object read_storage(object tensor, View* view):
+    """The stored values, whatever signs the tensor's flags put on them."""
+    cdef DLTensor described
+    if not api or not api.export_borrowed:
+        tensor = tensor.detach()
+        return read_dlpack(tensor.conj() if is_conj(tensor) else tensor, view)
+    api.export_borrowed(<void*>tensor, &described)
+    read_dl_tensor(&described, view)
+    view.at.owner = <PyObject*>tensor
+    return tensor
+
+
+cdef class PyTorch(Library):
+    cdef object read(self, object tensor, View* view):
+        if tensor.requires_grad and torch.is_grad_enabled():
+            raise ValueError(
+                "the tensor requires grad, and restride is invisible to autograd: "
+                "pass tensor.detach(), or call it under torch.no_grad()"
+            )
+        try:
+            owner = read_storage(tensor, view)
+        except (RuntimeError, BufferError) as error:
+            raise TypeError(
+                f"a {type(tensor).__name__} with layout {tensor.layout} and dtype {tensor.dtype} "
+                f"on {tensor.device} is not a strided array of plain values"
+            ) from error
+        if is_neg(tensor):
+            if is_integer(view.element.scalar):
+                raise TypeError("an integer tensor has its neg bit set: pass tensor.resolve_neg()")
+            view.negated = NEGATED_REAL | (NEGATED_IMAG if is_complex(view.element.scalar) else 0)
+        if is_complex(view.element.scalar) and is_conj(tensor):
+            view.negated ^= NEGATED_IMAG
+        return owner
+
+    cdef int mark_written(self, object tensor) except -1:
+        increment_version((tensor,))
+        return 0
+
+    cdef bint holds(self, const View* view) except -1:
+        if view.at.device.target != HOST or view.element.scalar < BOOL:
+            return False
+        return torch_dtype(view) is not None
+
+    cdef object allocate(self, View* view, object stream):
+        cdef size_t size = size_of(view) * view.element.size
+        steps = [view.strides[axis] // view.element.size for axis in range(view.rank)]
+        try:
+            tensor = torch.empty_strided(
+                shape_of(view), steps, dtype=torch_dtype(view), device="cpu"
+            )
+        except RuntimeError as error:
+            raise MemoryError(f"PyTorch cannot allocate {size} bytes") from error
+        read_storage(tensor, view)
+        view.at.owner = <PyObject*>tensor
+        if size >= OWN_MAPPING_BYTES:
+            advise_huge_pages(<void*>view.at.offset, size)
+        return tensor
+
+
+LIBRARY = PyTorch(keeps_byte_order=False)

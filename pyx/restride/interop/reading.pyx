@@ -1,0 +1,121 @@
+"""Any array as a View. The readers return an object that must outlive the View."""
+
+import sys
+from importlib import import_module
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.buffer cimport PyObject_CheckBuffer
+
+from restride.interop.array cimport ARRAYS, new_array
+from restride.interop.dlpack cimport read_dlpack
+from restride.interop.library cimport NUMPY
+from restride.interop.ndarrays cimport read_ndarray
+from restride.plan.overlap cimport may_overlap_itself
+from restride.plan.view cimport shape_of, size_of, strides_of
+
+cnp.import_array()
+
+# A framework's module, the classes of its arrays there, and our module for them.
+cdef tuple FRAMEWORKS = (
+    ("torch", "Tensor", "restride.interop.pytorch"),
+    ("jax", "Array", "restride.interop.jax_arrays"),
+)
+cdef dict libraries = {Array: ARRAYS}  # by type, for those that have one
+
+
+cdef class Others(Library):
+    """Producers that restride does not know by name. Their results are ndarrays."""
+
+    cdef object read(self, object array, View* view):
+        if isinstance(array, cnp.ndarray):
+            masked = sys.modules.get("numpy.ma")
+            if masked and isinstance(array, masked.MaskedArray):
+                raise TypeError("a copy would drop this array's mask: pass a.filled() or a.data")
+        elif hasattr(type(array), "__dlpack__"):
+            return read_dlpack(array, view)
+        # NumPy would take `bytes` for one string.
+        return NUMPY.read(np.asarray(memoryview(array) if type(array) is bytes else array), view)
+
+
+cdef Library OTHERS = Others(keeps_byte_order=True)
+
+
+cdef Library library_of(object array):
+    if type(array) is cnp.ndarray:
+        return NUMPY
+    library = libraries.get(type(array))
+    if library is not None:
+        return <Library>library
+    if isinstance(array, Array):
+        return ARRAYS
+    for framework, class_name, adapter in FRAMEWORKS:
+        if isinstance(array, getattr(sys.modules.get(framework), class_name, ())):
+            return libraries.setdefault(type(array), import_module(adapter).LIBRARY)
+    return OTHERS
+
+
+cdef object read_source(object array, View* view):
+    if type(array) is cnp.ndarray:
+        read_ndarray(<cnp.ndarray>array, view)
+        return array
+    return library_of(array).read(array, view)
+
+
+cdef int check_in_place(object array, const View* view) except -1:
+    """What NumPy made of `array` must be its own memory: a second look finds the same address."""
+    cdef View again
+    if isinstance(array, cnp.ndarray) or hasattr(type(array), "__dlpack__"):
+        return 0
+    if PyObject_CheckBuffer(array) and not isinstance(array, np.generic):
+        return 0
+    if hasattr(array, "__array_interface__") or hasattr(array, "__array__"):
+        _owner = OTHERS.read(array, &again)
+        if again.at.offset == view.at.offset or not size_of(view):
+            return 0
+    raise TypeError(f"a {type(array).__name__} cannot be written in place: pass an array")
+
+
+cdef object read_destination(object array, View* view):
+    owner = read_source(array, view)
+    if owner is not array and library_of(array) is OTHERS:
+        check_in_place(array, view)
+    if not view.writable:
+        raise ValueError(
+            f"the destination is read-only: a {type(array).__name__} of shape {shape_of(view)}"
+        )
+    if may_overlap_itself(view):
+        raise ValueError(
+            f"the destination overlaps itself: shape {shape_of(view)}, strides {strides_of(view)}"
+        )
+    return owner
+
+
+cdef int mark_written(object array) except -1:
+    return 0 if type(array) is cnp.ndarray else library_of(array).mark_written(array)
+
+
+cdef bint overrides_numpy(object array) except -1:
+    """Whether this is an ndarray whose class, to track units say, redefines NumPy's functions."""
+    return (
+        type(array) is not cnp.ndarray
+        and isinstance(array, cnp.ndarray)
+        and type(array).__array_function__ is not np.ndarray.__array_function__
+    )
+
+
+cdef object hold(object array):
+    """A form of `array` that is cheap to read again and again."""
+    return array if type(array) is cnp.ndarray else asarray(array)
+
+
+cpdef Array asarray(object a):
+    """View any array as an `Array`. Its memory is shared, never copied."""
+    cdef View view
+    if isinstance(a, Array):
+        return a
+    _owner = read_source(a, &view)
+    cdef Array array = new_array(&view)
+    array.library, array.origin = library_of(a), a
+    return array

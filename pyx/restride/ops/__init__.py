@@ -1,0 +1,1 @@
+"""The public operations. Each checks its arguments and lowers to Moves."""

@@ -1,0 +1,50 @@
+cimport cython
+
+from restride.ops.lowering cimport Extras
+from restride.plan.batch cimport Batch
+from restride.plan.move cimport Move
+from restride.plan.view cimport View
+
+
+cdef enum Order:
+    DISJOINT  # no two copies write the same byte; every source is read first
+    LAST_WINS  # the same, but where two destinations meet the later copy shows
+    IN_TURN  # each copy sees what the earlier ones wrote
+
+
+@cython.final
+cdef class Job:
+    cdef Order order
+    cdef object stream
+    cdef bint fresh  # the destination is new, so the bytes between a record's fields are ours too
+    cdef list steps  # Batches and NumPy's steps, before `batch`
+    cdef Batch batch
+    cdef Batch snapshots  # sources set aside before anything is written, or None
+    cdef list kept
+
+    cdef int keep(self, object owner) except -1
+    cdef int add(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1
+    cdef int add_parts(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1
+    cdef int add_fields(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1
+    cdef int add_move(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1
+    cdef int set_aside(self, Move* move) except -1
+    cdef int add_step(self, object step) except -1
+    cdef int end_batch(self) except -1
+    cdef bint untangle(self) except -1
+    cdef list all_steps(self)
+    cdef int run(self) except -1
+
+
+cdef Job new_job(Order order, object stream, bint fresh)
+cdef int transfer(
+    const View* dst, const View* src, const Extras* extras, object extras_owner, bint fresh,
+    object stream,
+) except -1

@@ -1,0 +1,210 @@
+"""Collects the copies of one call, then runs them. Nothing is written until all are accepted."""
+
+import warnings
+
+import numpy as np
+
+cimport cython
+from libc.string cimport memset
+
+from restride.host.engine cimport run_move
+from restride.interop.ndarrays cimport read_ndarray
+from restride.ops.by_numpy cimport later_numpy_copy, numpy_copy
+from restride.ops.lowering cimport (
+    BY_FIELDS, BY_PARTS, ONE_MOVE, clear_extras, field_runs, lower, take_part, way_to_copy,
+)
+from restride.plan.batch cimport new_batch
+from restride.plan.element cimport OPAQUE, Element, is_complex
+from restride.plan.move cimport Axis, Conversion, copy_move, plain_axis, simplify
+from restride.plan.overlap cimport may_overlap
+from restride.plan.sizes cimport extent_t
+from restride.plan.view cimport broadcast, copy_view, on_host, same_memory, size_of
+from restride.runtime.dispatch cimport allocate_at, run_batches
+
+cdef object ZERO = np.zeros((), np.float32)
+
+
+cdef bint changes_nothing(const Move* move) noexcept:
+    cdef int position
+    cdef const Axis* axis
+    for position in range(move.rank):
+        axis = &move.axes[position]
+        if axis.dst != axis.src or axis.dst_table != axis.src_table:
+            return False
+    return (
+        not move.conversion.active
+        and same_memory(&move.dst.at, &move.src.at)
+        and move.dst.at.offset == move.src.at.offset
+    )
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Job:
+    cdef int keep(self, object owner) except -1:
+        self.kept.append(owner)
+        return 0
+
+    cdef int add(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1:
+        """Add a copy between views of one shape. `overlaps`: the Job may write to the source."""
+        if not size_of(dst) or not dst.element.size:
+            return 0
+        self.keep(<object>dst.at.owner)
+        self.keep(<object>src.at.owner)
+        if overlaps and self.order == IN_TURN:
+            self.end_batch()
+        way = way_to_copy(dst, src)
+        if way == ONE_MOVE or way == BY_FIELDS and self.fresh:
+            return self.add_move(dst, src, extras, overlaps)
+        if way == BY_PARTS:
+            return self.add_parts(dst, src, extras, overlaps)
+        if way == BY_FIELDS:
+            return self.add_fields(dst, src, extras, overlaps)
+        if self.order == IN_TURN:
+            return self.add_step(later_numpy_copy(dst, src, overlaps))
+        return self.add_step(numpy_copy(dst, src, overlaps, True))
+
+    cdef int add_parts(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1:
+        cdef View dst_part, src_part
+        cdef Extras indexed
+        take_part(&dst_part, dst, 0)
+        take_part(&src_part, src, 0)
+        self.add_move(&dst_part, &src_part, extras, overlaps)
+        if not is_complex(dst.element.scalar):
+            warnings.warn(
+                "Casting complex values to real discards the imaginary part",
+                np.exceptions.ComplexWarning,
+            )
+            return 0
+        take_part(&dst_part, dst, 1)
+        if is_complex(src.element.scalar):
+            take_part(&src_part, src, 1)
+            return self.add_move(&dst_part, &src_part, extras, overlaps)
+        read_ndarray(ZERO, &src_part)
+        broadcast(&src_part, dst)
+        clear_extras(&indexed)
+        if extras and extras.indexed_axis >= 0:
+            indexed.indexed_axis, indexed.dst_table = extras.indexed_axis, extras.dst_table
+            indexed.src_table = NULL
+        return self.add_move(&dst_part, &src_part, &indexed, False)
+
+    cdef int add_fields(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1:
+        cdef View dst_field, src_field
+        copy_view(&dst_field, dst)
+        copy_view(&src_field, src)
+        for start, stop in field_runs(<object>dst.dtype):
+            dst_field.element = src_field.element = Element(OPAQUE, False, stop - start)
+            dst_field.at.offset, src_field.at.offset = dst.at.offset + start, src.at.offset + start
+            self.add_move(&dst_field, &src_field, extras, overlaps)
+        return 0
+
+    cdef int add_move(
+        self, const View* dst, const View* src, const Extras* extras, bint overlaps
+    ) except -1:
+        cdef Move move
+        lower(&move, dst, src, extras)
+        if overlaps:
+            if self.order != LAST_WINS and changes_nothing(&move):
+                return 0
+            self.set_aside(&move)
+        return self.batch.add(&move)
+
+    cdef int set_aside(self, Move* move) except -1:
+        """Copy what the Move reads to a temporary, and have it read that instead."""
+        cdef Move snapshot
+        cdef extent_t size = move.src.element.size
+        cdef int position
+        cdef Axis* axis
+        copy_move(&snapshot, move)
+        memset(&snapshot.conversion, 0, sizeof(Conversion))
+        for position in range(move.rank):
+            axis = &move.axes[position]
+            repeats = axis.src == 0 and not axis.src_table
+            snapshot.axes[position] = plain_axis(1 if repeats else axis.extent, size, axis.src)
+            snapshot.axes[position].src_table = axis.src_table
+            axis.src, axis.src_table = 0 if repeats else size, NULL
+            size *= snapshot.axes[position].extent
+        self.keep(allocate_at(&move.src.at, size, self.stream))
+        snapshot.dst = move.src
+        simplify(&snapshot)
+        simplify(move)
+        if self.snapshots is None:
+            self.snapshots = new_batch(False)
+        return self.snapshots.add(&snapshot)
+
+    cdef int add_step(self, object step) except -1:
+        """Add a callable that does part of the work on the host."""
+        if self.order != DISJOINT:
+            self.end_batch()
+        self.steps.append(step)
+        return 0
+
+    cdef int end_batch(self) except -1:
+        """Later copies start only after those so far are done."""
+        if self.snapshots is not None and self.order == IN_TURN:
+            self.steps.append(self.snapshots)
+            self.snapshots = None
+        if self.batch.count:
+            self.steps.append(self.batch)
+            self.batch = new_batch(self.order != DISJOINT)
+        return 0
+
+    cdef bint untangle(self) except -1:
+        """Free the copies to run in any order, if that is sure to give the same result."""
+        cdef Batch free = None if self.steps else self.batch.unordered()
+        if free is not None:
+            self.batch = free
+        return free is not None
+
+    cdef list all_steps(self):
+        cdef list steps = self.steps + [self.batch] if self.batch.count else self.steps.copy()
+        if self.snapshots is not None:
+            steps.insert(len(self.steps) if self.order == IN_TURN else 0, self.snapshots)
+        for step in steps:
+            if type(step) is Batch:
+                (<Batch>step).seal()
+                (<Batch>step).kept.append(self.kept)
+        return steps
+
+    cdef int run(self) except -1:
+        cdef list batches = []
+        for step in self.all_steps():
+            if type(step) is Batch:
+                batches.append(step)
+            else:
+                run_batches(batches, self.stream)
+                batches = []
+                step()
+        return run_batches(batches, self.stream)
+
+
+cdef Job new_job(Order order, object stream, bint fresh):
+    cdef Job job = Job.__new__(Job)
+    job.order, job.stream, job.fresh = order, stream, fresh
+    job.steps, job.kept, job.batch = [], [], new_batch(order != DISJOINT)
+    return job
+
+
+cdef int transfer(
+    const View* dst, const View* src, const Extras* extras, object extras_owner, bint fresh,
+    object stream,
+) except -1:
+    """Run one copy. The usual host copy makes no Python object on its way."""
+    cdef Move move
+    cdef bint overlaps = not fresh and may_overlap(dst, src)
+    if (
+        stream is None and not overlaps and on_host(dst.at.device) and on_host(src.at.device)
+        and way_to_copy(dst, src) == ONE_MOVE and size_of(dst) and dst.element.size
+    ):
+        lower(&move, dst, src, extras)
+        return run_move(&move)
+    cdef Job job = new_job(DISJOINT, stream, fresh)
+    job.keep(extras_owner)
+    job.add(dst, src, extras, overlaps)
+    return job.run()

@@ -1,0 +1,131 @@
+"""`pad`. Every part of the border comes straight from the source, so all can run at once."""
+
+import numpy as np
+
+from restride.ops.borders import as_pairs, pad_widths, stretches_of
+
+from restride.interop.reading cimport overrides_numpy, read_source
+from restride.interop.results cimport (
+    Result, given_result, library_like, new_result, result_device,
+)
+from restride.ops.by_numpy cimport values_of
+from restride.ops.copying cimport check_casting
+from restride.ops.indices cimport on_the_host
+from restride.ops.job cimport DISJOINT, Job, new_job
+from restride.ops.scalars cimport constant_like
+from restride.plan.overlap cimport may_overlap
+from restride.plan.sizes cimport MAX_RANK
+from restride.plan.view cimport (
+    View, broadcast, copy_view, insert_axis, is_dense, narrow, set_shape, shape_of, size_of,
+)
+
+# The modes that have kernels, and the keyword that each takes.
+cdef dict NATIVE_MODES = {
+    "constant": "constant_values", "edge": None, "reflect": "reflect_type",
+    "symmetric": "reflect_type", "wrap": None,
+}
+
+
+cdef int add_constant(
+    Job job, const View* region, int axis, object start, object count, object value, object dtype
+) except -1:
+    cdef View margin, filler
+    if not count:
+        return 0
+    copy_view(&margin, region)
+    narrow(&margin, axis, start, count)
+    _owner = read_source(constant_like(value, dtype), &filler)
+    broadcast(&filler, &margin)
+    return job.add(&margin, &filler, NULL, False)
+
+
+cdef int add_constant_border(
+    Job job, const View* whole, const View* source, list widths, object values
+) except -1:
+    """As in NumPy, a corner takes the value of the later axis."""
+    cdef View region
+    cdef int axis
+    dtype = <object>source.dtype
+    pairs = as_pairs(on_the_host(values), whole.rank, "constant_values")
+    copy_view(&region, whole)
+    for axis in reversed(range(whole.rank)):
+        before, after = widths[axis]
+        add_constant(job, &region, axis, 0, before, pairs[axis][0], dtype)
+        add_constant(job, &region, axis, before + source.shape[axis], after, pairs[axis][1], dtype)
+        narrow(&region, axis, before, source.shape[axis])
+    return job.add(&region, source, NULL, not job.fresh and may_overlap(whole, source))
+
+
+cdef int add_stretches(
+    Job job, const View* dst, const View* src, list axes, list widths, int axis, bint overlaps
+) except -1:
+    """Add every combination of one stretch from each axis from `axis` on."""
+    cdef View to, source
+    if axis == len(axes):
+        return job.add(dst, src, NULL, overlaps)
+    for start, length, first, step, repeats, period in axes[axis]:
+        copy_view(&to, dst)
+        copy_view(&source, src)
+        narrow(&to, axis, widths[axis][0] + start, length)
+        narrow(&source, axis, first, length)
+        source.strides[axis] *= step
+        if repeats > 1:
+            insert_axis(&to, to.rank, repeats, period * to.strides[axis])
+            insert_axis(&source, source.rank, repeats, 0)
+        add_stretches(job, &to, &source, axes, widths, axis + 1, overlaps)
+    return 0
+
+
+cdef bint has_kernel(object mode, dict keywords, int rank) except -1:
+    if not isinstance(mode, str) or mode not in NATIVE_MODES:
+        return False
+    unknown = keywords.keys() - {NATIVE_MODES[mode]}
+    if unknown:
+        raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {unknown}")
+    return keywords.get("reflect_type") != "odd" and (
+        2 * rank <= MAX_RANK or mode in ("constant", "edge")
+    )
+
+
+def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, **kwargs):
+    """Pad an array, as `np.pad` does.
+
+    The modes constant, edge, reflect, symmetric and wrap take one pass. NumPy does the others.
+    """
+    cdef View source, view, padded
+    cdef Result result
+    cdef int order[MAX_RANK]
+    cdef int axis
+    if overrides_numpy(array) and out is None:
+        return np.pad(array, pad_width, mode, **kwargs)
+    _owner = read_source(array, &source)
+    cdef list widths = pad_widths(on_the_host(pad_width), source.rank)
+    if not has_kernel(mode, kwargs, source.rank):
+        _owner = read_source(np.pad(values_of(&source), widths, mode, **kwargs), &source)
+        widths, mode = [(0, 0)] * source.rank, "edge"
+    copy_view(&padded, &source)
+    set_shape(&padded, [extent + sum(pair) for extent, pair in zip(shape_of(&source), widths)])
+    for axis in range(source.rank):
+        order[axis] = source.rank - 1 - axis
+        if mode != "constant" and padded.shape[axis] and not source.shape[axis]:
+            raise ValueError(
+                f"axis {axis} is empty, so mode {mode!r} has nothing to extend it with"
+            )
+    if out is None:
+        copy_view(&view, &padded)
+        fortran = is_dense(&source, True) and not is_dense(&source, False)
+        result = new_result(
+            &view, <object>source.dtype, &order[0] if fortran else NULL, result_device(&source),
+            library_like(like, array), stream,
+        )
+    else:
+        result = given_result(out, &view, &padded)
+        check_casting(&view, &source, "same_kind")
+    cdef Job job = new_job(DISJOINT, stream, out is None)
+    if mode == "constant":
+        add_constant_border(job, &view, &source, widths, kwargs.get("constant_values", 0))
+    elif size_of(&view):
+        axes = [stretches_of(mode, n, *pair) for n, pair in zip(shape_of(&source), widths)]
+        add_stretches(job, &view, &source, axes, widths, 0, may_overlap(&view, &source))
+    job.run()
+    return result.finish()

@@ -1,0 +1,90 @@
+"""The host engine against NumPy, over random layouts, in guarded memory."""
+
+import numpy as np
+import pytest
+from support import assert_same, pick, random_numbers, random_shape, random_view, trials, twin
+
+import restride as rs
+
+WIDTHS = [1, 1, 1, 2, 2, 3, 4, 4, 4, 5, 6, 7, 8, 8, 12, 16, 16, 24, 33, 64, 100, 600, 2500]
+NUMBERS = ["u1", "i2", ">i2", "f2", "f4", ">f4", "i8", "f8", "c8", ">c16", "?"]
+
+
+def check_copy(dst, memory, src):
+    """The whole of the destination's memory is compared, so the gaps are checked too."""
+    expected, expected_memory = twin(dst, memory)
+    expected[...] = src
+    rs.copyto(dst, src, "unsafe")
+    assert np.array_equal(memory, expected_memory), rs.explain(dst, src, "unsafe")
+
+
+def test_any_layout_at_any_width(level, path):
+    for rng in trials(500):
+        width = pick(rng, WIDTHS)
+        shape = random_shape(rng, 400_000 // width)
+        src, _ = random_view(rng, shape, f"V{width}", repeats=True)
+        check_copy(*random_view(rng, shape, f"V{width}"), src)
+
+
+def test_few_channels_along_a_long_axis(level, path):
+    for rng in trials(300):
+        dtype = f"V{pick(rng, [1, 1, 1, 2, 3, 4, 8])}"
+        shape = [rng.integers(1, 4), rng.integers(1, 6000), *rng.integers(1, 7, rng.integers(3))]
+        src, _ = random_view(rng, shape, dtype, repeats=True)
+        check_copy(*random_view(rng, shape, dtype), src)
+
+
+def test_matrices_with_rows_of_whole_lines(level, path):
+    for rng in trials(40):
+        dtype = f"V{pick(rng, [1, 2, 4, 8, 16])}"
+        shape = (rng.integers(1, 700), 16 * rng.integers(1, 40))
+        src, _ = random_view(rng, shape, dtype)
+        memory = random_view(rng, (shape[0] * shape[1] * src.itemsize,), "u1")[1]
+        check_copy(np.ndarray(shape, dtype, memory), memory, src)
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+def test_any_layout_with_a_cast(level, path):
+    for rng in trials(200):
+        shape = random_shape(rng, 100_000)
+        src = random_numbers(rng, shape, pick(rng, NUMBERS), repeats=True)
+        check_copy(*random_view(rng, shape, pick(rng, NUMBERS)), src)
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_sizes_past_the_cache(level, threads, count):
+    threads(count)
+    seen = ""
+    for rng in trials(2):
+        width = pick(rng, [1, 2, 3, 4, 8])
+        side = round((26e6 / width / 3) ** 0.5) + rng.integers(40)
+        src = np.frombuffer(rng.bytes(3 * side * side * width), f"V{width}").reshape(side, 3, side)
+        src = src.transpose(rng.permutation(3))
+        memory = np.zeros(src.nbytes, np.uint8)
+        dst = memory.view(src.dtype).reshape(src.shape)
+        check_copy(dst, memory, src)
+        seen += rs.explain(dst, src)
+    assert "streaming stores" in seen
+    assert f"threads: {count}" in seen
+
+
+@pytest.mark.parametrize(
+    ("kernel", "view"),
+    [
+        ("contiguous", lambda a: a),
+        ("rows", lambda a: a[:, 5:-5]),
+        ("fill", lambda a: np.broadcast_to(a[0, 0, 0], a.shape)),
+        ("shuffle", lambda a: a[..., ::-1]),
+        ("shuffle", lambda a: a.transpose(2, 0, 1)),
+        ("shuffle", lambda a: a[::2, ::2, 0]),
+        ("tiles", lambda a: a.transpose(1, 0, 2)),
+        ("tiles", lambda a: a[..., 0].T),
+        ("generic", lambda a: a.ravel()[::100]),
+    ],
+)
+def test_common_copies_get_their_kernel(kernel, view):
+    src = view(np.random.default_rng(0).integers(256, size=(200, 300, 3), dtype=np.uint8))
+    dst = np.empty(src.shape, src.dtype)
+    assert f"kernel: {kernel}" in rs.explain(dst, src)
+    rs.copyto(dst, src)
+    assert_same(dst, src)
