@@ -1,0 +1,3 @@
+from restride.interop.array import Array
+
+def asarray(a: object) -> Array: ...

@@ -1,0 +1,9 @@
+from collections.abc import Iterable
+
+def copyto(
+    dst: object, src: object, casting: str = ..., where: object = True, *, stream: object = None
+) -> None: ...
+def copyto_many(
+    dsts: Iterable[object], srcs: Iterable[object], casting: str = ..., *, stream: object = None
+) -> None: ...
+def explain(dst: object, src: object, casting: str = ...) -> str: ...
