@@ -1,4 +1,4 @@
-"""A scan as NIfTI stores it (Fortran order, here big-endian int16) to calibrated C-order float32."""
+"""A scan as NIfTI stores it (Fortran order, big-endian int16) to calibrated C-order float32."""
 
 import tempfile
 
