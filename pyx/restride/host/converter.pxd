@@ -1,11 +1,10 @@
-from restride.host.kernels.table cimport Operands, Stage
+from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Operands, Stage
 from restride.host.offsets cimport Field
 from restride.plan.move cimport Axis, Move
 from restride.plan.sizes cimport MAX_RANK, extent_t
 
 
 cdef enum:
-    CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
     SHORT_PERIOD = 512
 
 # A scale or a shift, laid out with a value for each element of the run being converted.
@@ -13,7 +12,8 @@ cdef struct Operand:
     const char* data
     extent_t size  # of a value
     extent_t period  # elements until the values repeat
-    const char* repeated  # the value that fills `values`, if one does
+    extent_t elements  # in the Move
+    bint laid_out  # `values` holds a short period, and enough of its repeats for any run
     int rank
     Axis axes[MAX_RANK + 2]  # strides in `src`
     double values[CONVERTED_AT_ONCE + SHORT_PERIOD]

@@ -64,7 +64,6 @@ cdef void lay_out(Operand* operand, extent_t first, extent_t count) noexcept nog
     cdef char* out = <char*>operand.values
     cdef extent_t run, i
     cdef stride_t offset
-    operand.repeated = NULL
     while count:
         list_offsets(&offset, operand.axes, operand.rank, SOURCE, first, 1)
         run = count if operand.period == 1 else min(count, inner.extent - first % inner.extent)
@@ -80,13 +79,13 @@ cdef void lay_out(Operand* operand, extent_t first, extent_t count) noexcept nog
 
 
 cdef void prepare_operand(
-    Operand* operand, const Move* move, const char* data, Field field
+    Operand* operand, const Move* move, Scalar work, const char* data, Field field
 ) noexcept nogil:
     cdef Axis* last = operand.axes
     cdef stride_t stride
     cdef int position, varying = 0
-    operand.size, operand.period = element_of(move.conversion.work).size, 1
-    operand.data, operand.repeated = data, NULL
+    operand.size, operand.period = element_of(work).size, 1
+    operand.data, operand.elements, operand.laid_out = data, element_count(move), False
     if not data and operand.size == 4:
         operand.data = <const char*>&FLOAT_IDENTITIES[field == SHIFT]
     elif not data:
@@ -103,31 +102,52 @@ cdef void prepare_operand(
         last.extent *= move.axes[position].extent
         operand.period *= move.axes[position].extent
     operand.rank = last - operand.axes + 1
-    if operand.period <= SHORT_PERIOD:
-        lay_out(operand, 0, min(operand.period + CONVERTED_AT_ONCE, element_count(move)))
+
+
+cdef inline const char* single_value(
+    const Operand* operand, extent_t first, extent_t count
+) noexcept nogil:
+    """The value of all these elements, or NULL if they do not share one."""
+    cdef const Axis* inner = operand.axes
+    cdef stride_t offset
+    if operand.period == 1:
+        return operand.data
+    if inner.src or first % inner.extent + count > inner.extent:
+        return NULL
+    if operand.rank == 2:
+        return operand.data + first // inner.extent % inner[1].extent * inner[1].src
+    list_offsets(&offset, operand.axes, operand.rank, SOURCE, first, 1)
+    return operand.data + offset
 
 
 cdef const char* values_for(Operand* operand, extent_t first, extent_t count) noexcept nogil:
     cdef const Axis* inner = operand.axes
     cdef stride_t offset
     if operand.period <= SHORT_PERIOD:
+        if not operand.laid_out:
+            lay_out(operand, 0, min(operand.period + CONVERTED_AT_ONCE, operand.elements))
+            operand.laid_out = True
         return <const char*>operand.values + first % operand.period * operand.size
-    if first % inner.extent + count <= inner.extent and inner.src in (0, operand.size):
+    if inner.src == operand.size and first % inner.extent + count <= inner.extent:
         list_offsets(&offset, operand.axes, operand.rank, SOURCE, first, 1)
-        if inner.src:
-            return operand.data + offset
-        if operand.repeated != operand.data + offset:
-            operand.repeated = operand.data + offset
-            kernels.fill(<char*>operand.values, operand.repeated, operand.size, CONVERTED_AT_ONCE)
-    else:
-        lay_out(operand, first, count)
+        return operand.data + offset
+    lay_out(operand, first, count)
     return <const char*>operand.values
+
+
+cdef inline void find_operands(Converter* converter, extent_t first, extent_t count) noexcept nogil:
+    cdef Operands* operands = &converter.operands[converter.computing]
+    operands.scale = single_value(&converter.scale, first, count)
+    operands.shift = single_value(&converter.shift, first, count)
+    operands.uniform = operands.scale != NULL and operands.shift != NULL
+    if not operands.uniform:
+        operands.scale = values_for(&converter.scale, first, count)
+        operands.shift = values_for(&converter.shift, first, count)
 
 
 cdef void prepare_converter(Converter* converter, const Move* move) noexcept nogil:
     cdef const Conversion* conversion = &move.conversion
     cdef Scalar scalar = move.src.element.scalar, work = conversion.work
-    cdef Operands* operands
     converter.count, converter.computing = 0, -1
     if move.src.element.swapped:
         append(converter, kernels.swap_bytes[move.src.element.size], OPAQUE)
@@ -136,14 +156,15 @@ cdef void prepare_converter(Converter* converter, const Move* move) noexcept nog
     if work == OPAQUE and conversion.rounds:
         work = FLOAT64 if scalar == FLOAT64 else FLOAT32
     if work != OPAQUE:
-        append_cast(converter, scalar, work)
-        operands, scalar = &converter.operands[converter.count], work
-        operands.conversion, operands.scale, operands.shift = conversion, NULL, NULL
-        if conversion.scale or conversion.shift:
-            converter.computing = converter.count
-            prepare_operand(&converter.scale, move, conversion.scale, SCALE)
-            prepare_operand(&converter.shift, move, conversion.shift, SHIFT)
-        append(converter, kernels.compute[<int>work], OPAQUE)
+        if scalar > FLOAT64 or not kernels.compute[<int>scalar][<int>work]:
+            append_cast(converter, scalar, work)
+            scalar = work
+        converter.computing = converter.count
+        converter.operands[converter.count].conversion = conversion
+        prepare_operand(&converter.scale, move, work, conversion.scale, SCALE)
+        prepare_operand(&converter.shift, move, work, conversion.shift, SHIFT)
+        append(converter, kernels.compute[<int>scalar][<int>work], OPAQUE)
+        scalar = work
     append_cast(converter, scalar, move.dst.element.scalar)
     if conversion.negates_result:
         append(converter, kernels.negate[move.dst.element.size], OPAQUE)
@@ -158,9 +179,7 @@ cdef void convert(
     cdef int stage
     cdef char* result
     if converter.computing >= 0:
-        operands = &converter.operands[converter.computing]
-        operands.scale = values_for(&converter.scale, first_element, count)
-        operands.shift = values_for(&converter.shift, first_element, count)
+        find_operands(converter, first_element, count)
     for stage in range(converter.count):
         result = out if stage == converter.count - 1 else &converter.between[stage & 1][0]
         converter.stages[stage](result, src, count, &converter.operands[stage])

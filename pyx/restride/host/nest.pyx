@@ -2,6 +2,7 @@
 
 from libc.string cimport memcpy
 
+from restride.host.kernels.table cimport kernels
 from restride.host.output cimport close_output
 from restride.host.schedule cimport Loop
 from restride.host.tiles cimport Position, run_tile
@@ -24,7 +25,7 @@ cdef void copy_each(
     cdef const Axis* axis = axes + rank - 1
     cdef extent_t step
     if rank == 0:
-        memcpy(dst, src, size)
+        kernels.copy_run(dst, src, size)
     elif rank == 1 and size == 8:
         for step in range(axis.extent):
             memcpy(dst + dst_offset(axis, step), src + src_offset(axis, step), 8)

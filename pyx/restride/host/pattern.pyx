@@ -1,22 +1,22 @@
 """Builds the byte-permute table for a shuffle.
 
 The table covers one period: enough steps of the long axis to make whole 16-byte pieces of output.
-Each piece is the union of a few permuted 16-byte loads, and no load leaves its segment: a stretch
-of the source whose gaps are all shorter than a cache line.
+Each piece is the union of a few permuted 16-byte windows, and no window leaves its segment: a
+stretch of the source whose gaps are all shorter than a cache line.
 """
 
 from libc.string cimport memset
 
-from restride.host.kernels.table cimport LANE, MOST_PIECES, MOST_TERMS, Piece, Term
+from restride.host.kernels.table cimport LANE, MOST_PIECES, MOST_WINDOWS
 from restride.host.offsets cimport SOURCE, list_offsets
 from restride.plan.move cimport Axis, plain_axis
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport CACHE_LINE, extent_t, gcd, magnitude
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, gcd, magnitude, round_up
 
 
 cdef enum:
     MOST_AXES = 12  # a cell of 256 bytes has at most 8
-    MOST_PERIOD_ITEMS = 1024
+    MOST_PERIOD_ITEMS = MOST_PIECES * LANE
     NO_SOURCE = 0x80
 
 cdef struct Period:
@@ -24,6 +24,14 @@ cdef struct Period:
     Axis axes[MOST_AXES]  # the cell, the steps of one period, then the planes
     Axis segments[MOST_AXES]  # the same, with a stride of 0 on those that stay inside a segment
     stride_t segment_stop  # from the item at index 0 on all of those
+
+cdef struct Wanted:
+    stride_t sources[MOST_PIECES * LANE]  # of each byte of output
+    stride_t stops[MOST_PIECES * LANE]  # where that source's segment ends
+    stride_t windows[MOST_PIECES][MOST_WINDOWS]  # by group, ascending
+    int counts[MOST_PIECES]
+
+cdef stride_t FAR = <stride_t>1 << 62
 
 
 cdef extent_t measure_segments(Period* period, extent_t item) noexcept nogil:
@@ -43,27 +51,6 @@ cdef extent_t measure_segments(Period* period, extent_t item) noexcept nogil:
     return length
 
 
-cdef int cover(Term* terms, const stride_t* wanted, const stride_t* stops) noexcept nogil:
-    """Choose loads that hold the 16 wanted bytes, lowest first. Returns how many."""
-    cdef unsigned missing = (1 << LANE) - 1
-    cdef int count = 0, byte, lowest
-    cdef Term* term
-    while missing:
-        lowest = -1
-        for byte in range(LANE):
-            if missing >> byte & 1 and (lowest < 0 or wanted[byte] < wanted[lowest]):
-                lowest = byte
-        term = &terms[count]
-        term.src = min(wanted[lowest], stops[lowest] - LANE)
-        memset(term.sources, NO_SOURCE, LANE)
-        for byte in range(LANE):
-            if missing >> byte & 1 and wanted[byte] < term.src + LANE:
-                term.sources[byte] = wanted[byte] - term.src
-                missing ^= 1 << byte
-        count += 1
-    return count
-
-
 cdef bint choose_period(Period* period, const Plan* plan, extent_t cell_bytes) noexcept nogil:
     cdef const Axis* long_axis = &plan.axes[plan.along - 1]
     cdef extent_t steps = 1 if cell_bytes >= LANE else LANE // gcd(cell_bytes, LANE)
@@ -79,41 +66,117 @@ cdef bint choose_period(Period* period, const Plan* plan, extent_t cell_bytes) n
     return False
 
 
+cdef bint list_pieces(
+    Pattern* pattern, Wanted* wanted, const Period* period, extent_t size, const stride_t* planes
+) noexcept nogil:
+    """Cut each plane's output into pieces, the last stepping back, and find their sources."""
+    cdef stride_t items[MOST_PERIOD_ITEMS]
+    cdef stride_t segments[MOST_PERIOD_ITEMS]
+    cdef extent_t count = extent_of(period.axes, period.rank)
+    cdef extent_t plane_bytes = pattern.period * pattern.out_step, plane, start, item, within
+    cdef extent_t plane_count = count * size // plane_bytes
+    cdef int byte = 0
+    if plane_count * ceil_div(plane_bytes, LANE) > MOST_PIECES:
+        return False
+    list_offsets(items, period.axes, period.rank, SOURCE, 0, count)
+    list_offsets(segments, period.segments, period.rank, SOURCE, 0, count)
+    for plane in range(plane_count):
+        for start in range(0, plane_bytes, 16):
+            start = min(start, plane_bytes - LANE)
+            pattern.piece_starts[byte // LANE] = planes[plane] + start
+            item, within = (plane * plane_bytes + start) // size, start % size
+            for _ in range(LANE):
+                wanted.sources[byte] = items[item] + within
+                wanted.stops[byte] = segments[item] + period.segment_stop
+                byte, within = byte + 1, within + 1
+                if within == size:
+                    item, within = item + 1, 0
+    pattern.pieces = byte // LANE
+    return True
+
+
+cdef int cover(stride_t* starts, Wanted* wanted, int first, int stop) noexcept nogil:
+    """Choose windows that hold the bytes `first` to `stop`, lowest first. Returns how many."""
+    cdef stride_t covered = -FAR, lowest
+    cdef int count = 0, byte, chosen
+    while count <= MOST_WINDOWS:
+        lowest, chosen = FAR, -1
+        for byte in range(first, stop):
+            if covered <= wanted.sources[byte] < lowest:
+                lowest, chosen = wanted.sources[byte], byte
+        if chosen < 0:
+            break
+        if count < MOST_WINDOWS:
+            starts[count] = min(lowest, wanted.stops[chosen] - LANE)
+            covered = starts[count] + LANE
+        count += 1
+    return count
+
+
+cdef inline int kernel_windows(int needed) noexcept nogil:
+    """The next count that there is a kernel for."""
+    return needed if needed <= 4 else round_up(needed, 2 if needed <= 8 else 4)
+
+
+cdef void choose_windows(Pattern* pattern, Wanted* wanted) noexcept nogil:
+    """All pieces share one set of windows, unless each would use too few of them."""
+    cdef int piece, alone = 1
+    cdef int shared = cover(wanted.windows[0], wanted, 0, pattern.pieces * LANE)
+    if shared > 4:
+        for piece in range(pattern.pieces):
+            wanted.counts[piece] = cover(wanted.windows[piece], wanted, piece * LANE, (piece + 1) * LANE)
+            alone = max(alone, wanted.counts[piece])
+        if shared > min(2 * alone, MOST_WINDOWS):
+            pattern.group, pattern.windows = 1, kernel_windows(alone)
+            return
+        cover(wanted.windows[0], wanted, 0, pattern.pieces * LANE)
+    pattern.group, pattern.windows = pattern.pieces, kernel_windows(shared)
+    wanted.counts[0] = shared
+
+
+cdef void write_masks(Pattern* pattern, const Wanted* wanted) noexcept nogil:
+    cdef int windows = pattern.windows, piece, group, window, byte
+    cdef stride_t* starts
+    cdef stride_t source
+    memset(pattern.masks, NO_SOURCE, pattern.pieces * windows * LANE)
+    for piece in range(pattern.pieces):
+        group = piece if pattern.group == 1 else 0
+        starts = &pattern.window_starts[group * windows]
+        for window in range(windows):
+            starts[window] = wanted.windows[group][min(window, wanted.counts[group] - 1)]
+        for byte in range(LANE):
+            source, window = wanted.sources[piece * LANE + byte], 0
+            while source >= starts[window] + LANE:
+                window += 1
+            pattern.masks[(piece * windows + window) * LANE + byte] = source - starts[window]
+
+
+cdef void find_streams(Pattern* pattern, const Wanted* wanted) noexcept nogil:
+    """Windows far apart move through different stretches of memory, each worth prefetching."""
+    cdef stride_t reach = magnitude(pattern.src_step) * pattern.period + CACHE_LINE, start
+    cdef int window
+    pattern.streams = 0
+    for window in range(wanted.counts[0]):
+        start = wanted.windows[0][window]
+        if not window or start > pattern.stream_starts[pattern.streams - 1] + reach:
+            pattern.stream_starts[pattern.streams] = start
+            pattern.streams += 1
+
+
 cdef bint build_pattern(Pattern* pattern, const Plan* plan, const stride_t* planes) noexcept nogil:
     """`planes` says where each plane's output starts. False if copying items would do better."""
     cdef Period period
-    cdef stride_t items[MOST_PERIOD_ITEMS]
-    cdef stride_t segments[MOST_PERIOD_ITEMS]
-    cdef stride_t wanted[LANE]
-    cdef stride_t stops[LANE]
-    cdef extent_t size = plan.src_item, cell_bytes = extent_of(plan.axes, plan.along - 1) * size
-    cdef extent_t count, plane_bytes, plane, start, item, within
-    cdef int byte, terms = 0
-    cdef Piece* piece
-    if not choose_period(&period, plan, cell_bytes):
+    cdef Wanted wanted
+    pattern.src_step = plan.axes[plan.along - 1].src
+    pattern.out_step = extent_of(plan.axes, plan.along - 1) * plan.src_item
+    if not choose_period(&period, plan, pattern.out_step):
         return False
-    pattern.period, pattern.piece_count = period.axes[plan.along - 1].extent, 0
-    pattern.src_step, pattern.out_step = plan.axes[plan.along - 1].src, cell_bytes
-    count, plane_bytes = extent_of(period.axes, period.rank), pattern.period * cell_bytes
-    list_offsets(items, period.axes, period.rank, SOURCE, 0, count)
-    list_offsets(segments, period.segments, period.rank, SOURCE, 0, count)
-    for plane in range(count * size // plane_bytes):
-        start = 0
-        while start < plane_bytes:
-            if pattern.piece_count == MOST_PIECES or terms + LANE > MOST_TERMS:
-                return False
-            start = min(start, plane_bytes - LANE)
-            item, within = (plane * plane_bytes + start) // size, start % size
-            for byte in range(LANE):
-                wanted[byte], stops[byte] = items[item] + within, segments[item] + period.segment_stop
-                within += 1
-                if within == size:
-                    item, within = item + 1, 0
-            piece = &pattern.pieces[pattern.piece_count]
-            piece.out, piece.terms = planes[plane] + start, cover(
-                pattern.terms + terms, wanted, stops
-            )
-            pattern.piece_count += 1
-            terms += piece.terms
-            start += LANE
-    return terms <= 2 * count
+    pattern.period = period.axes[plan.along - 1].extent
+    if not list_pieces(pattern, &wanted, &period, plan.src_item, planes):
+        return False
+    choose_windows(pattern, &wanted)
+    if pattern.pieces * pattern.windows > 2 * extent_of(period.axes, period.rank):
+        return False
+    write_masks(pattern, &wanted)
+    find_streams(pattern, &wanted)
+    return True

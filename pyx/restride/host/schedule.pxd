@@ -41,10 +41,14 @@ cdef struct Schedule:
     bint dense_rows  # `along` is dense in the destination
     bint gapped  # `across` skips source items
     bint looks_ahead
+    extent_t shared_rows  # also gathered from the next tile, to finish each column's last line
     Cuts rows
     Cuts columns
     extent_t strip_bytes  # of each source row, transposed into the buffer at once
     bint packed  # consecutive columns may adjoin in the destination, so they do in the buffer
+    extent_t burst  # steps of a long axis that pass through the buffer at once
+    extent_t cost
+    extent_t cell_elements
     extent_t plane_count
     stride_t plane_pitch  # in the buffer
     stride_t planes[MOST_PLANES]  # destination offsets

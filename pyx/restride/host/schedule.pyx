@@ -8,11 +8,11 @@ from restride.plan.planner cimport CONTIGUOUS, FILL, SHUFFLE, TILES, extent_of, 
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, gcd, magnitude, round_up
 
 import os
-cdef int T[8]
+cdef int T[16]
 def tune(*values):
     for i, v in enumerate(values):
         T[i] = v
-tune(512, 512, 64, 1, 32768, 1, 0, 0)
+tune(512, 512, 64, 1, 32768, 1, 0, 1024, 256, 256, 2048, 8, 1, 4)
 
 cdef enum:
     RUN_BYTES = 512  # memory gives nearly full speed to runs this long
@@ -65,10 +65,7 @@ cdef void fit_long_row(
 ) noexcept nogil:
     """One tile is a piece of a row; its steps take these many bytes in the buffer and at the end."""
     cdef extent_t size = PIECE_BYTES // max(src_step, dst_step)
-    if schedule.buffered:
-        size = max(
-            size // 4 if schedule.plane_count < 3 else size // schedule.plane_count, 2 * LANE
-        )
+    schedule.burst = max(T[10] // (src_step * schedule.plane_count) // 128 * 128, 128 if src_step <= 8 else 32)
     schedule.rows = cut_at_lines(steps, max(size, 1), dst_address(&schedule.plan), dst_step)
     schedule.columns = Cuts(1, 1, 0, 1)
 
@@ -79,26 +76,44 @@ cdef bint fit_shuffle(Schedule* schedule) noexcept nogil:
     cdef stride_t in_buffer[MOST_PLANES]
     cdef extent_t cell = extent_of(plan.axes, plan.along - 1), plane
     schedule.method, schedule.plane_count = SHUFFLES, extent_of(across, plan.across)
-    fit_long_row(schedule, across[-1].extent, cell * plan.src_item, cell * plan.dst_item)
+    fit_long_row(schedule, plan.axes[plan.along - 1].extent, cell * plan.src_item, cell * plan.dst_item)
     list_offsets(schedule.planes, across, plan.across, DESTINATION, 0, schedule.plane_count)
+    schedule.cell_elements = cell * plan.run
     if not schedule.buffered:
         return build_pattern(&schedule.pattern, plan, schedule.planes)
     list_offsets(schedule.plane_elements, across, plan.across, SCALE, 0, schedule.plane_count)
-    schedule.plane_pitch = round_up(
-        (2 * schedule.rows.size + schedule.rows.head) * cell * plan.src_item, 2 * CACHE_LINE
-    ) + CACHE_LINE
+    schedule.plane_pitch = round_up(2 * schedule.burst * cell * plan.src_item, 2 * CACHE_LINE) + CACHE_LINE
     for plane in range(schedule.plane_count):
         in_buffer[plane] = plane * schedule.plane_pitch
     return build_pattern(&schedule.pattern, plan, in_buffer)
 
 
-cdef bint rows_start_alike(const Plan* plan) noexcept nogil:
-    """Whether every destination row starts at the same place in a cache line, on an item."""
+cdef bint rows_apart_by(const Plan* plan, extent_t multiple) noexcept nogil:
     cdef int position
     for position in range(plan.along, plan.rank):
-        if plan.axes[position].dst_table or plan.axes[position].dst % CACHE_LINE:
+        if plan.axes[position].dst_table or plan.axes[position].dst % multiple:
             return False
-    return dst_address(plan) % plan.dst_item == 0
+    return True
+
+
+cdef bint rows_start_alike(const Plan* plan) noexcept nogil:
+    """Whether every destination row starts at the same place in a cache line, on an item."""
+    return rows_apart_by(plan, CACHE_LINE) and dst_address(plan) % plan.dst_item == 0
+
+
+cdef bint on_elements(const Plan* plan) noexcept nogil:
+    """Whether no element of the destination straddles two cache lines."""
+    cdef extent_t size = plan.move.dst.element.size
+    return rows_apart_by(plan, size) and dst_address(plan) % size == 0
+
+
+cdef bint cuts_start_lines(const Schedule* schedule) noexcept nogil:
+    cdef const Plan* plan = &schedule.plan
+    return (
+        rows_apart_by(plan, CACHE_LINE)
+        and (dst_address(plan) + schedule.rows.head * plan.dst_item) % CACHE_LINE == 0
+        and schedule.rows.size * plan.dst_item % CACHE_LINE == 0
+    )
 
 
 cdef void fit_transposition(Schedule* schedule) noexcept nogil:
@@ -106,7 +121,7 @@ cdef void fit_transposition(Schedule* schedule) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, span = item
     cdef extent_t all_rows = extent_of(plan.axes, plan.along), all_columns = extent_of(across, plan.across)
-    cdef extent_t rows = min(T[0] // item, 256), columns = min(T[1] // item, 256)
+    cdef extent_t rows = min(T[0] // item, T[8]), columns = min(T[1] // item, T[9])
     cdef int position
     for position in range(plan.across):
         span += across[position].src * (across[position].extent - 1)
@@ -129,10 +144,13 @@ cdef void fit_transposition(Schedule* schedule) noexcept nogil:
     )
     schedule.packed = (
         schedule.rows.count == 1 and across.dst == all_rows * plan.dst_item and LANE % item == 0
+        and not schedule.gapped
     )
     schedule.buffered = (
         schedule.buffered
         or schedule.gapped
+        or plan.across > 1
+        or across.dst_table != NULL
         or LANE % item != 0
         or all_rows * item < kernels.vector_bytes
         or (not schedule.packed and all_rows * all_columns * item > T[4])
@@ -175,7 +193,7 @@ cdef void add_loops(Schedule* schedule) noexcept nogil:
     schedule.depth, schedule.tiles = 0, 1
     if schedule.streams and schedule.columns.count > 1:
         # Reading on along the source rows is what prefetchers like. Bands bound the pages in use.
-        bands = ceil_div(schedule.columns.total * plan.src_item, BAND_BYTES)
+        bands = ceil_div(schedule.columns.total, T[7])
         band = ceil_div(schedule.columns.count, bands)
         add_loop(schedule, plain_axis(band, 0, 0), 0, 1)
         add_loop(schedule, rows, 1, 0)
@@ -218,4 +236,16 @@ cdef void make_schedule(Schedule* schedule, const Move* move, bint streams) noex
     schedule.looks_ahead = T[5] and streams and (
         schedule.method == RUNS or inner.src_table != NULL or magnitude(inner.src) > CACHE_LINE
     )
+    schedule.shared_rows = 0
+    schedule.cost = T[11] if schedule.buffered and schedule.method != WIDE_ITEMS else 4
+    if schedule.method == SHUFFLES:
+        schedule.looks_ahead = T[12] and streams and magnitude(schedule.pattern.src_step) <= CACHE_LINE
+        if not schedule.buffered:
+            schedule.burst *= T[13]
+    if (
+        schedule.streams and schedule.method in (ZIPS, ITEMS) and schedule.rows.count > 1
+        and schedule.columns.total > 1 and not cuts_start_lines(schedule)
+        and (not move.conversion.active or on_elements(&schedule.plan))
+    ):
+        schedule.shared_rows = ceil_div(CACHE_LINE - 1, schedule.plan.dst_item)
     add_loops(schedule)

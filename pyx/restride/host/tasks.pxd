@@ -18,6 +18,7 @@ cdef struct Task:
     extent_t first_chunk
     extent_t chunks
     stride_t start  # for bands: the address of the first
+    stride_t pitch  # for bands: they are cut at multiples of this
     bint covers  # for bands: the Moves write every byte
 
 cdef struct Worker:  # one thread's memory

@@ -1,5 +1,6 @@
 """Cuts a list of Moves into chunks of about equal size that any thread can run."""
 
+from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport free
 from posix.stdlib cimport posix_memalign
 
@@ -12,8 +13,12 @@ from restride.host.tiles cimport prepare_workspace
 from restride.plan.move cimport (
     Axis, copy_move, element_count, footprint, narrow_move, simplify, traffic_of,
 )
-from restride.plan.sizes cimport CACHE_LINE, ceil_div
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
 from restride.plan.view cimport Span, View, span_of
+
+
+cdef enum:
+    MOST_BANDED = 256
 
 cdef pthread_key_t worker_key
 if pthread_key_create(&worker_key, free):
@@ -32,62 +37,70 @@ cdef inline const Axis* outermost(const Move* move) noexcept nogil:
     return &move.axes[move.rank - 1]
 
 
-cdef Span first_step(const Move* move) noexcept nogil:
-    """What the first step of the outermost axis writes."""
-    cdef Move step
-    cdef View view
-    copy_move(&step, move)
-    step.rank -= 1
-    footprint(&step, True, &view)
-    return span_of(&view)
+cdef inline extent_t reach_of(const Move* move) noexcept nogil:
+    return outermost(move).dst * outermost(move).extent
 
 
-cdef void find_bands(Task* task, Py_ssize_t available) noexcept nogil:
-    """Count the leading Moves that share an outermost axis and lie within one step of it."""
-    cdef const Axis* shared = outermost(task.moves[0])
-    cdef const Move* move
-    cdef Span hull = Span(0, 0), span
+cdef inline bint can_share_bands(const Move* move, const Move* first) noexcept nogil:
+    return (
+        move.rank
+        and not outermost(move).dst_table
+        and 0 < outermost(move).dst <= BAND_BYTES
+        and reach_of(move) == reach_of(first) > BAND_BYTES
+        and magnitude(move.dst.at.offset - first.dst.at.offset) < BAND_BYTES
+    )
+
+
+cdef void cut_band(Move* part, const Move* move, extent_t start, extent_t size) noexcept nogil:
+    """The steps of the outermost axis that fall in a range of bytes."""
+    copy_move(part, move)
+    narrow_move(part, part.rank - 1, start // outermost(move).dst, size // outermost(move).dst)
+    simplify(part)
+
+
+cdef bint find_bands(Task* task, Py_ssize_t available) noexcept nogil:
+    """Whether the leading Moves repeat together at one pitch, all within one step of it."""
+    cdef Span hull = Span(INT64_MAX, 0)
     cdef extent_t written = 0
-    task.count = 0
-    while task.count < available:
-        move = task.moves[task.count]
-        if move.rank == 0 or outermost(move).dst_table or not 0 < outermost(move).dst <= BAND_BYTES:
-            break
-        if outermost(move).dst != shared.dst or outermost(move).extent != shared.extent:
-            break
-        span = first_step(move)
-        if task.count:
-            span = Span(min(hull.start, span.start), max(hull.stop, span.stop))
-        if span.stop - span.start > shared.dst:
-            break
-        hull = span
-        written += element_count(move) // shared.extent * move.dst.element.size
+    cdef Py_ssize_t position
+    cdef Move part
+    cdef View view
+    task.count = task.pitch = 0
+    while task.count < min(available, MOST_BANDED) and can_share_bands(task.moves[task.count], task.moves[0]):
+        task.pitch = max(task.pitch, outermost(task.moves[task.count]).dst)
         task.count += 1
-    task.start, task.covers = hull.start, task.count and written == shared.dst
+    if task.count < 2:
+        return False
+    for position in range(task.count):
+        if task.pitch % outermost(task.moves[position]).dst:
+            return False
+        cut_band(&part, task.moves[position], 0, task.pitch)
+        footprint(&part, True, &view)
+        hull = Span(min(hull.start, span_of(&view).start), max(hull.stop, span_of(&view).stop))
+        written += element_count(&part) * part.dst.element.size
+        if hull.stop - hull.start > task.pitch:
+            return False
+    task.start, task.covers = hull.start, written == task.pitch
+    return True
 
 
-cdef inline extent_t band_steps(const Task* task) noexcept nogil:
-    return BAND_BYTES // outermost(task.moves[0]).dst
+cdef inline extent_t band_bytes(const Task* task) noexcept nogil:
+    return BAND_BYTES // task.pitch * task.pitch
 
 
 cdef inline extent_t band_count(const Task* task) noexcept nogil:
-    return ceil_div(outermost(task.moves[0]).extent, band_steps(task))
+    return ceil_div(reach_of(task.moves[0]), band_bytes(task))
 
 
 cdef void make_task(Task* task, Py_ssize_t available, extent_t chunk_bytes) noexcept nogil:
     cdef extent_t traffic = 0
     cdef Py_ssize_t position
-    cdef const Move* first = task.moves[0]
-    if available > 1 and first.rank and outermost(first).dst > BAND_BYTES // outermost(first).extent:
-        find_bands(task, available)
-        if task.count > 1:
-            for position in range(task.count):
-                traffic += traffic_of(task.moves[position])
-            task.sharing, task.chunks = BANDED, min(
-                ceil_div(traffic, chunk_bytes), band_count(task)
-            )
-            return
-    task.count, traffic = 1, traffic_of(first)
+    if find_bands(task, available):
+        for position in range(task.count):
+            traffic += traffic_of(task.moves[position])
+        task.sharing, task.chunks = BANDED, min(ceil_div(traffic, chunk_bytes), band_count(task))
+        return
+    task.count, traffic = 1, traffic_of(task.moves[0])
     while task.count < available and traffic + traffic_of(task.moves[task.count]) <= chunk_bytes:
         traffic += traffic_of(task.moves[task.count])
         task.count += 1
@@ -120,25 +133,21 @@ cdef void run_bands(
     Worker* worker, const Task* task, extent_t first, extent_t stop, bint streams
 ) noexcept nogil:
     """When streaming, each band is put together in the cache and written once."""
-    cdef const Axis* shared = outermost(task.moves[0])
-    cdef extent_t band, start, steps
+    cdef extent_t band, start, size
     cdef Py_ssize_t position
-    cdef stride_t address
     cdef Move part
     cdef Seam seam
     seam.end = NULL
     for band in range(first, stop):
-        start = band * band_steps(task)
-        steps, address = min(band_steps(task), shared.extent - start), task.start + start * shared.dst
+        start = band * band_bytes(task)
+        size = min(band_bytes(task), reach_of(task.moves[0]) - start)
         for position in range(task.count):
-            copy_move(&part, task.moves[position])
-            narrow_move(&part, part.rank - 1, start, steps)
-            simplify(&part)
+            cut_band(&part, task.moves[position], start, size)
             if streams:
-                part.dst.at.offset += <stride_t>worker.band - address
+                part.dst.at.offset += <stride_t>worker.band - (task.start + start)
             run_whole(worker, &part, False)
         if streams:
-            kernels.stream_run(&seam, <char*>address, worker.band, steps * shared.dst)
+            kernels.stream_run(&seam, <char*>task.start + start, worker.band, size)
     kernels.end_streaming(&seam)
 
 

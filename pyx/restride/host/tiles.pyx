@@ -4,10 +4,12 @@ Inside the cache and with nothing to convert, most tiles are gathered straight i
 destination. Otherwise they pass through the thread's buffer a strip at a time.
 """
 
-from restride.host.converter cimport CONVERTED_AT_ONCE, convert
-from restride.host.kernels.table cimport LANE, Block, Lookahead, fetch_ahead, kernels, prefetch
+from restride.host.converter cimport convert
+from restride.host.kernels.table cimport (
+    CONVERTED_AT_ONCE, LANE, Block, Lookahead, Pattern, fetch_ahead, kernels, prefetch,
+)
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, list_offsets, seek
-from restride.host.output cimport open_output, write_run
+from restride.host.output cimport MOST_SEAMS, Output, open_output, write_run
 from restride.host.schedule cimport (
     FILLS, ITEMS, RUNS, SHUFFLES, STREAMED_ZIPS, WIDE_ITEMS, ZIPS, cut_start, make_schedule,
 )
@@ -19,11 +21,13 @@ from restride.plan.sizes cimport CACHE_LINE, magnitude, round_up
 cdef enum:
     HEAD_START_BYTES = 1024  # of the next run; then the hardware's prefetcher has caught on
     STRIP_BYTES = 8 << 10
-    SPARE_BYTES = 64 << 10  # of the buffer: for a sliver that joins a strip, and the unread row
+    SPARE_BYTES = 64 << 10  # of the buffer: for a sliver that joins a strip
 
 cdef struct Tile:
     Block block  # from the source straight to the destination
     extent_t element  # of row 0, less the column's share
+    extent_t own_rows  # the block's other rows are the next tile's
+    bint follows  # a tile that has finished this one's first lines
     Lookahead ahead
 
 cdef stride_t NO_OFFSET = 0
@@ -31,7 +35,7 @@ cdef stride_t NO_OFFSET = 0
 
 cdef void prepare_workspace(Workspace* space, const Move* move, bint streams) noexcept nogil:
     make_schedule(&space.schedule, move, streams)
-    open_output(&space.output, move, space.schedule.streams)
+    open_output(&space.output, move, space.schedule.streams, space.schedule.plane_count)
     space.src_rows.count = space.next_src_rows.count = space.dst_rows.count = 0
     space.src_columns.count = space.dst_columns.count = space.column_elements.count = 0
 
@@ -51,7 +55,7 @@ cdef void run_piece(Workspace* space, const Position* at, const Position* next) 
     cdef extent_t count = cut_start(&schedule.rows, at.row_tile + 1) - first
     cdef Lookahead ahead
     if next and next.row_tile == 0 and schedule.looks_ahead:
-        ahead = Lookahead(next.src, &NO_OFFSET, 1, min(HEAD_START_BYTES, count * size), 0)
+        ahead = Lookahead(next.src, &NO_OFFSET, 1, min(HEAD_START_BYTES, count * size), 0, 0)
         fetch_ahead(&ahead, 1)
     write_run(
         &space.output, at.dst + first * space.output.dst_size, at.src + first * size, count,
@@ -59,31 +63,70 @@ cdef void run_piece(Workspace* space, const Position* at, const Position* next) 
     )
 
 
-cdef void run_steps(Workspace* space, const Position* at) noexcept nogil:
-    """A stretch of the long axis of a fill or a shuffle."""
+cdef void run_fill(Workspace* space, const Position* at) noexcept nogil:
     cdef const Schedule* schedule = &space.schedule
     cdef const Plan* plan = &schedule.plan
-    cdef const Axis* axis = &plan.axes[plan.along - 1]
-    cdef extent_t first = cut_start(&schedule.rows, at.row_tile), plane, elements
-    cdef extent_t steps = cut_start(&schedule.rows, at.row_tile + 1) - first
-    cdef char* dst = at.dst + first * axis.dst
-    cdef char* out = &space.buffer[0] if schedule.buffered else dst
-    if schedule.method == FILLS:
-        kernels.fill(out, at.src, plan.src_item, steps)
-        if schedule.buffered:
-            write_run(&space.output, dst, out, steps * plan.run, at.element + first * axis.scale)
+    cdef extent_t first = cut_start(&schedule.rows, at.row_tile), steps
+    cdef extent_t stop = cut_start(&schedule.rows, at.row_tile + 1)
+    if not schedule.buffered:
+        kernels.fill(at.dst + first * plan.dst_item, at.src, plan.src_item, stop - first)
         return
-    if schedule.streams and schedule.plane_count > 1:
-        for plane in range(schedule.plane_count):
-            want_ends(dst + schedule.planes[plane], steps * axis.dst)
-    kernels.shuffle(out, at.src + first * axis.src, &schedule.pattern, steps)
-    if schedule.buffered:
-        elements = steps * axis.dst // space.output.dst_size
-        for plane in range(schedule.plane_count):
-            write_run(
-                &space.output, dst + schedule.planes[plane], out + plane * schedule.plane_pitch,
-                elements, at.element + first * axis.scale + schedule.plane_elements[plane],
+    kernels.fill(space.buffer, at.src, plan.src_item, min(stop - first, schedule.burst))
+    while first < stop:
+        steps = min(stop - first, schedule.burst)
+        write_run(
+            &space.output, at.dst + first * plan.dst_item, space.buffer, steps * plan.run,
+            at.element + first * plan.run,
+        )
+        first += steps
+
+
+cdef inline void fetch_steps(const Pattern* pattern, const char* src, extent_t steps) noexcept nogil:
+    cdef stride_t reach = steps * pattern.src_step
+    cdef Lookahead ahead = Lookahead(
+        src + min(reach, 0), &pattern.stream_starts[0], pattern.streams, magnitude(reach), 0, 0
+    )
+    fetch_ahead(&ahead, 1)
+
+
+cdef void write_planes(
+    Workspace* space, const Position* at, extent_t first, extent_t steps
+) noexcept nogil:
+    cdef const Schedule* schedule = &space.schedule
+    cdef const Axis* axis = &schedule.plan.axes[schedule.plan.along - 1]
+    cdef extent_t plane
+    for plane in range(schedule.plane_count):
+        space.output.seam = &space.output.seams[plane % MOST_SEAMS]
+        write_run(
+            &space.output,
+            at.dst + first * axis.dst + schedule.planes[plane],
+            space.buffer + plane * schedule.plane_pitch,
+            steps * schedule.cell_elements,
+            at.element + first * axis.scale + schedule.plane_elements[plane],
+        )
+
+
+cdef void run_shuffle(Workspace* space, const Position* at, const Position* next) noexcept nogil:
+    """In short bursts, so that fetching, shuffling and writing all go on at once."""
+    cdef const Schedule* schedule = &space.schedule
+    cdef const Axis* axis = &schedule.plan.axes[schedule.plan.along - 1]
+    cdef extent_t first = cut_start(&schedule.rows, at.row_tile), steps
+    cdef extent_t stop = cut_start(&schedule.rows, at.row_tile + 1)
+    while first < stop:
+        steps = schedule.burst if stop - first >= 2 * schedule.burst else stop - first
+        if schedule.looks_ahead and first + steps < stop:
+            fetch_steps(&schedule.pattern, at.src + (first + steps) * axis.src, steps)
+        elif schedule.looks_ahead and next:
+            fetch_steps(
+                &schedule.pattern, next.src + cut_start(&schedule.rows, next.row_tile) * axis.src, steps
             )
+        kernels.shuffle(
+            &space.buffer[0] if schedule.buffered else at.dst + first * axis.dst,
+            at.src + first * axis.src, &schedule.pattern, steps,
+        )
+        if schedule.buffered:
+            write_planes(space, at, first, steps)
+        first += steps
 
 
 cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogil:
@@ -93,7 +136,9 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     cdef Block* block = &tile.block
     cdef extent_t row = cut_start(&schedule.rows, at.row_tile)
     cdef extent_t column = cut_start(&schedule.columns, at.column_tile)
-    block.rows = cut_start(&schedule.rows, at.row_tile + 1) - row
+    tile.own_rows = cut_start(&schedule.rows, at.row_tile + 1) - row
+    tile.follows = row and schedule.shared_rows
+    block.rows = min(tile.own_rows + schedule.shared_rows, schedule.rows.total - row)
     block.columns = cut_start(&schedule.columns, at.column_tile + 1) - column
     seek(&space.src_rows, plan.axes, plan.along, SOURCE, row, block.rows)
     seek(&space.src_columns, across, plan.across, SOURCE, column, block.columns)
@@ -101,8 +146,9 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     block.item, block.src = plan.src_item, at.src + space.src_rows.base + space.src_columns.base
     block.src_rows, block.src_columns = &space.src_rows.at[0], &space.src_columns.at[0]
     block.out, block.out_columns = at.dst + space.dst_columns.base, &space.dst_columns.at[0]
-    if schedule.dense_rows:
-        block.out, block.out_rows = block.out + row * plan.dst_item, NULL
+    block.out_pitch, block.out_step = across.dst, plan.axes[0].dst
+    if schedule.dense_rows or plan.along == 1 and not plan.axes[0].dst_table:
+        block.out, block.out_rows = block.out + row * block.out_step, NULL
     else:
         seek(&space.dst_rows, plan.axes, plan.along, DESTINATION, row, block.rows)
         block.out, block.out_rows = block.out + space.dst_rows.base, &space.dst_rows.at[0]
@@ -118,7 +164,8 @@ cdef void aim_ahead(Workspace* space, Tile* tile, const Position* next) noexcept
     cdef const Block* block = &tile.block
     cdef stride_t reach = block.src_columns[block.columns - 1] - block.src_columns[0], start
     cdef extent_t row = cut_start(&schedule.rows, next.row_tile)
-    cdef extent_t rows = cut_start(&schedule.rows, next.row_tile + 1) - row
+    cdef extent_t stop = cut_start(&schedule.rows, next.row_tile + 1) + schedule.shared_rows
+    cdef extent_t rows = min(stop, schedule.rows.total) - row
     if magnitude(reach) > 4 * block.columns * block.item:
         return
     seek(&space.next_src_rows, plan.axes, plan.along, SOURCE, row, rows)
@@ -128,7 +175,7 @@ cdef void aim_ahead(Workspace* space, Tile* tile, const Position* next) noexcept
     )
     tile.ahead = Lookahead(
         next.src + space.next_src_rows.base + start + min(reach, 0), &space.next_src_rows.at[0],
-        rows, magnitude(reach) + block.item, 0,
+        rows, magnitude(reach) + block.item, 0, block.columns * block.item * schedule.cost // 4,
     )
 
 
@@ -143,15 +190,19 @@ cdef void scatter_converted(
     cdef const Plan* plan = &space.schedule.plan
     cdef stride_t converted_at[CONVERTED_AT_ONCE]
     cdef extent_t done = 0, most = min(CONVERTED_AT_ONCE // plan.run, tile.block.rows), row
-    cdef Lookahead nothing = Lookahead(NULL, NULL, 0, 0, 0)
+    cdef Lookahead nothing = Lookahead(NULL, NULL, 0, 0, 0, 0)
     cdef Block block = Block(
         tile.block.out, &space.output.converted[0], tile.block.out_columns + column, NULL, &NO_OFFSET,
-        &converted_at[0], 0, 1, plan.dst_item,
+        &converted_at[0], 0, 1, plan.dst_item, 0, tile.block.out_step,
     )
     for row in range(most):
         converted_at[row] = row * plan.dst_item
     while done < tile.block.rows:
-        block.rows, block.out_rows = min(most, tile.block.rows - done), tile.block.out_rows + done
+        block.rows = min(most, tile.block.rows - done)
+        if tile.block.out_rows:
+            block.out_rows = tile.block.out_rows + done
+        else:
+            block.out = tile.block.out + done * block.out_step
         convert(
             &space.output.converter, space.output.converted, data + done * plan.src_item,
             block.rows * plan.run, element_at(space, tile, column) + done * plan.run,
@@ -160,19 +211,43 @@ cdef void scatter_converted(
         done += block.rows
 
 
+cdef inline void write_whole_lines(
+    Workspace* space, const Tile* tile, extent_t column, const char* data
+) noexcept nogil:
+    """Write a column from the first line that starts in this tile to the end of the last."""
+    cdef Output* output = &space.output
+    cdef char* dst = tile.block.out + tile.block.out_columns[column]
+    cdef extent_t item = space.schedule.plan.dst_item, stop = tile.own_rows * item
+    cdef extent_t start = -<size_t>dst % CACHE_LINE if tile.follows else 0
+    stop = min(stop + <extent_t>(-<size_t>(dst + stop) % CACHE_LINE), tile.block.rows * item)
+    if start >= stop:
+        return
+    if not output.converts:
+        kernels.stream_run(output.seam, dst + start, data + start, stop - start)
+        return
+    start, stop = start // output.dst_size, stop // output.dst_size
+    write_run(
+        output, dst + start * output.dst_size, data + start * output.src_size, stop - start,
+        element_at(space, tile, column) + start,
+    )
+
+
 cdef void write_strip(
     Workspace* space, Tile* tile, extent_t first, extent_t stop, stride_t pitch
 ) noexcept nogil:
     """Write columns from the buffer, joining those that adjoin both there and in the destination."""
     cdef const Plan* plan = &space.schedule.plan
     cdef const Block* block = &tile.block
-    cdef const char* data = space.buffer
+    cdef const stride_t* in_buffer = space.out_columns - first
+    cdef const char* data
     cdef extent_t joined, row_bytes = block.rows * plan.dst_item
-    cdef bint packed = pitch == block.rows * block.item
+    cdef bint packed = pitch == block.rows * block.item and not space.schedule.gapped
     while first < stop:
-        joined = 1
-        if block.out_rows:
+        joined, data = 1, space.buffer + in_buffer[first]
+        if not space.schedule.dense_rows:
             scatter_converted(space, tile, first, data)
+        elif space.schedule.shared_rows:
+            write_whole_lines(space, tile, first, data)
         else:
             while (
                 packed and first + joined < stop
@@ -183,8 +258,8 @@ cdef void write_strip(
                 &space.output, block.out + block.out_columns[first], data,
                 joined * block.rows * plan.run, element_at(space, tile, first),
             )
+        fetch_ahead(&tile.ahead, joined * block.rows * block.item)
         first += joined
-        data += joined * pitch
 
 
 cdef extent_t end_of_strip(
@@ -201,10 +276,11 @@ cdef extent_t end_of_strip(
     if not schedule.gapped:
         count = min(round_up(width, block.item) // block.item, most)
     else:
-        while count < most and columns[count] - columns[0] < min(width, MOST_OFFSETS // 2):
+        width = min(width, (BUFFER_BYTES - SPARE_BYTES) // pitch * block.item)
+        while count < most and columns[count] - columns[0] < width:
             count += 1
     if first + count < block.columns and (
-        block.src_columns[block.columns - 1] - columns[count] + block.item < LANE
+        block.src_columns[block.columns - 1] - columns[count - 1] < LANE
     ):
         return block.columns
     return first + count
@@ -213,25 +289,22 @@ cdef extent_t end_of_strip(
 cdef void gather_strip(
     Workspace* space, Tile* tile, extent_t first, extent_t stop, stride_t pitch
 ) noexcept nogil:
+    """Fill the buffer, and note in `out_columns` where in it each column is."""
     cdef Block strip = tile.block
     cdef const stride_t* columns = strip.src_columns + first
     cdef extent_t count = stop - first, span = columns[count - 1] - columns[0] + strip.item, i
-    cdef bint zips = space.schedule.method != ITEMS and span >= LANE
     strip.out, strip.out_columns, strip.out_rows = &space.buffer[0], &space.out_columns[0], NULL
     strip.src_columns, strip.columns = columns, count
-    if zips and space.schedule.gapped:
-        # The items in the gaps are transposed too, into a row that nobody reads.
-        strip.columns = span // strip.item
-        for i in range(strip.columns):
-            space.out_columns[i] = count * pitch + CACHE_LINE
-        for i in range(count):
-            space.out_columns[(columns[i] - columns[0]) // strip.item] = i * pitch
-    else:
-        for i in range(count):
-            space.out_columns[i] = i * pitch
-    if not zips:
+    strip.out_pitch, strip.out_step = pitch, strip.item
+    for i in range(count):
+        space.out_columns[i] = i * pitch
+    if space.schedule.method == ITEMS or span < LANE:
         kernels.copy_items(&strip, &tile.ahead)
         return
+    if space.schedule.gapped:  # the items in the gaps are transposed too, and left in the buffer
+        strip.columns = span // strip.item
+        for i in range(count):
+            space.out_columns[i] = (columns[i] - columns[0]) // strip.item * pitch
     strip.src += columns[0]
     (kernels.transpose_odd if LANE % strip.item else kernels.transpose)(&strip, &tile.ahead)
 
@@ -246,7 +319,7 @@ cdef void run_buffered(Workspace* space, Tile* tile) noexcept nogil:
         pitch = round_up(pitch, 2 * CACHE_LINE) + CACHE_LINE
     while first < block.columns:
         stop = end_of_strip(schedule, block, first, pitch)
-        if schedule.streams and not schedule.packed:
+        if schedule.streams and not schedule.packed and not (tile.follows and tile.own_rows < block.rows):
             for column in range(first, stop):
                 want_ends(
                     block.out + block.out_columns[column], block.rows * schedule.plan.dst_item
@@ -264,7 +337,7 @@ cdef void run_wide_items(Workspace* space, Tile* tile) noexcept nogil:
     for column in range(block.columns):
         for row in range(block.rows):
             dst = block.out + block.out_columns[column]
-            dst += block.out_rows[row] if block.out_rows else row * plan.dst_item
+            dst += block.out_rows[row] if block.out_rows else row * block.out_step
             fetch_ahead(&tile.ahead, block.item)
             write_run(
                 &space.output, dst, block.src + block.src_columns[column] + block.src_rows[row],
@@ -277,6 +350,7 @@ cdef void run_zips(Block* block, Lookahead* ahead) noexcept nogil:
         kernels.copy_items(block, ahead)
     else:
         block.src += block.src_columns[0]
+        block.out += block.out_columns[0]
         kernels.transpose(block, ahead)
 
 
@@ -298,12 +372,12 @@ cdef void run_streamed_zips(Tile* tile) noexcept nogil:
     if block.columns * block.item < LANE:
         first = stop = 0
     part = some_rows(block, 0, first)
-    run_zips(&part, &tile.ahead)
+    kernels.copy_items(&part, &tile.ahead)
     part = some_rows(block, first, stop)
     part.src += part.src_columns[0]
     kernels.transpose_streaming(&part, &tile.ahead)
     part = some_rows(block, stop, block.rows)
-    run_zips(&part, &tile.ahead)
+    kernels.copy_items(&part, &tile.ahead)
 
 
 cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil:
@@ -313,8 +387,11 @@ cdef void run_tile(Workspace* space, const Position* at, const Position* next) n
     if schedule.method == RUNS:
         run_piece(space, at, next)
         return
-    if schedule.method in (FILLS, SHUFFLES):
-        run_steps(space, at)
+    if schedule.method == FILLS:
+        run_fill(space, at)
+        return
+    if schedule.method == SHUFFLES:
+        run_shuffle(space, at, next)
         return
     locate(space, &tile, at)
     tile.ahead.rows_left = tile.ahead.credit = 0

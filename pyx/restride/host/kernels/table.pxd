@@ -8,22 +8,26 @@ cdef extern from *:
 
 cdef enum:
     LANE = 16
-    MOST_TERMS = 512
-    MOST_PIECES = 256
+    MOST_WINDOWS = 16
+    MOST_PIECES = 64
+    CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
     PLAIN_SCALARS = 14  # Scalar up to FLOAT64: those that C has
 
 # Item (row, column) goes from src + src_rows[row] + src_columns[column]
-# to out + out_columns[column] + out_rows[row].
+# to out + out_columns[column] + out_rows[row]. Strides stand in for the output's tables wherever
+# they can: on CPUs that do not let loads pass earlier stores, a looked-up store holds up the loop.
 cdef struct Block:
     char* out
     const char* src
-    const stride_t* out_columns
-    const stride_t* out_rows  # NULL: items lie side by side
+    const stride_t* out_columns  # a transposition goes by `out_pitch` instead
+    const stride_t* out_rows  # NULL: `out_step` apart. A transposition writes side by side
     const stride_t* src_columns  # a transposition takes them to lie side by side
     const stride_t* src_rows
     extent_t rows
     extent_t columns
     extent_t item
+    stride_t out_pitch
+    stride_t out_step
 
 # Source rows that will be wanted soon. Kernels fetch them a little at a time as they work.
 cdef struct Lookahead:
@@ -32,33 +36,34 @@ cdef struct Lookahead:
     extent_t rows_left
     extent_t row_bytes
     extent_t credit
+    extent_t row_cost  # of work done, in bytes, for each row fetched
 
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
     char* end  # where that run ended
     char line[2 * CACHE_LINE]  # the 64 bytes before `end`, then room for the 64 after
 
-cdef struct Term:  # the bytes that one 16-byte load gives to a piece
-    unsigned char sources[LANE]
-    stride_t src
-
-cdef struct Piece:  # 16 bytes of output
-    stride_t out
-    int terms
-
-# How to shuffle `period` steps of a long axis.
+# How to shuffle `period` steps of a long axis. A piece is 16 bytes of output and a window is 16
+# bytes of source. Each `group` of pieces is made from the same few windows.
 cdef struct Pattern:
     extent_t period
     stride_t src_step
     stride_t out_step
-    int piece_count
-    Piece pieces[MOST_PIECES]
-    Term terms[MOST_TERMS]
+    int pieces
+    int group
+    int windows  # for each group: 1, 2, 3, 4, 6, 8, 12 or 16
+    stride_t piece_starts[MOST_PIECES]
+    stride_t window_starts[MOST_PIECES * MOST_WINDOWS]
+    char masks[MOST_PIECES * MOST_WINDOWS * LANE]  # for each piece and window, a byte permute
+    # The stretches of source that the first step reads from; steps lengthen them by `src_step`.
+    int streams
+    stride_t stream_starts[MOST_WINDOWS]
 
 cdef struct Operands:  # what a conversion stage may need besides its input
     const Conversion* conversion
-    const char* scale  # a value for each element; both or neither are NULL
+    const char* scale  # a value for each element
     const char* shift
+    bint uniform  # one value of each serves all elements
     FloatFormat format
 
 ctypedef void (*Stage)(char* out, const char* src, extent_t count, const Operands*) noexcept nogil
@@ -68,6 +73,7 @@ cdef struct Kernels:
     int vector_bytes
 
     BlockKernel copy_items
+    void (*copy_run)(char* dst, const char* src, extent_t size) noexcept nogil
     void (*fill)(char* out, const char* item, extent_t size, extent_t count) noexcept nogil
     void (*stream_run)(Seam* seam, char* dst, const char* src, extent_t size) noexcept nogil
     void (*end_streaming)(Seam* seam) noexcept nogil
@@ -79,7 +85,7 @@ cdef struct Kernels:
     void (*shuffle)(char* out, const char* src, const Pattern*, extent_t steps) noexcept nogil
 
     Stage cast[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][to], but not from BOOL
-    Stage compute[PLAIN_SCALARS]  # by work type: multiply, add, clip, round
+    Stage compute[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][work]: multiply, add, clip, round
     Stage swap_bytes[9]  # by size
     Stage negate[9]
     Stage to_odd[PLAIN_SCALARS]  # 64-bit integers to float64, float64 to float32
@@ -105,4 +111,4 @@ cdef inline void fetch_ahead(Lookahead* ahead, extent_t size) noexcept nogil:
             line += CACHE_LINE
         ahead.rows += 1
         ahead.rows_left -= 1
-        ahead.credit -= ahead.row_bytes
+        ahead.credit -= ahead.row_cost

@@ -3,14 +3,15 @@
 Data may be unaligned, so elements are read and written with memcpy.
 """
 
-from libc.math cimport nextafter, nextafterf, rint, rintf
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, rint, rintf
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.string cimport memcpy
 
 from restride.host.kernels.per_level.vector cimport HALVES, narrow_halves, widen_halves
-from restride.host.kernels.table cimport Operands, Stage, kernels
+from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Operands, Stage, kernels
 from restride.plan.element cimport (
     BOOL, FLOAT32, FLOAT64, INFINITY_AND_NAN, INT8, INT16, INT32, INT64, NAN_FOR_MINUS_ZERO,
     NAN_ONLY, UINT8, UINT16, UINT32, UINT64, FloatFormat,
@@ -51,6 +52,13 @@ ctypedef fused real_t:
     float
     double
 
+ctypedef fused computed_t:  # read by the arithmetic itself; other types are cast first
+    uint8_t
+    int16_t
+    uint16_t
+    float
+    double
+
 ctypedef fused long_t:
     int64_t
     uint64_t
@@ -69,6 +77,7 @@ cdef enum:
     FLOAT_INFINITY = 0x7F800000
     FLOAT_NAN = 0x7FC00000
     FLOAT_MAGNITUDE = 0x7FFFFFFF
+    FLOAT_MANTISSA = 0x007FFFFF
 
 
 cdef inline int32_t bits_of(float value) noexcept nogil:
@@ -83,34 +92,41 @@ cdef inline float float_of(int32_t bits) noexcept nogil:
     return value
 
 
-cdef inline result_t saturate(real_t value, result_t kind) noexcept nogil:
-    """Truncate into the range of `kind`'s type. NaN gives 0."""
+cdef inline void saturate(result_t* out, const real_t* src, extent_t count) noexcept nogil:
+    """Truncate floats into an integer's range. NaN gives 0."""
     cdef bint signed = <result_t>-1 < 0
     cdef int bits = 8 * sizeof(result_t) - signed
-    cdef result_t largest = <result_t>(<uint64_t>-1 >> (64 - bits))
-    cdef real_t limit = 2 * <real_t>(<uint64_t>1 << (bits - 1)), low = -limit if signed else 0
-    cdef real_t high = nextafterf(limit, 0) if real_t is float else nextafter(limit, 0)
-    cdef real_t inside = value if value == value else 0
-    inside = inside if inside > low else low
-    inside = inside if inside < high else high
-    if sizeof(result_t) < 4:
-        return <result_t><int32_t>inside
-    return largest if value >= limit else <result_t>inside
+    cdef result_t largest = <result_t>(<uint64_t>-1 >> (64 - bits)), result
+    # As constants, the bounds would have the compiler split the loop into a case for each.
+    cdef volatile real_t power = 2 * <real_t>(<uint64_t>1 << (bits - 1)), nothing = 0
+    cdef real_t limit = power, zero = nothing, low = -limit if signed else zero, value, inside
+    cdef real_t high = limit - limit * (FLT_EPSILON if real_t is float else DBL_EPSILON) / 2
+    cdef extent_t i
+    for i in range(count):
+        memcpy(&value, <const char*>src + i * sizeof(real_t), sizeof(real_t))
+        inside = value if value == value else zero
+        inside = inside if inside > low else low
+        inside = inside if inside < high else high
+        if sizeof(result_t) < 4:
+            result = <result_t><int32_t>inside
+        else:
+            result = largest if value >= limit else <result_t>inside
+        memcpy(<char*>out + i * sizeof(result_t), &result, sizeof(result_t))
 
 
 cdef void cast(
     result_t* out, const source_t* src, extent_t count, const Operands* _
 ) noexcept nogil:
     cdef source_t value
-    cdef result_t result = 0
+    cdef result_t result
     cdef extent_t i
-    for i in range(count):
-        memcpy(&value, <const char*>src + i * sizeof(source_t), sizeof(source_t))
-        if source_t in real_t and result_t not in real_t:
-            result = saturate(value, result)
-        else:
+    if source_t in real_t and result_t not in real_t:
+        saturate(out, src, count)
+    else:
+        for i in range(count):
+            memcpy(&value, <const char*>src + i * sizeof(source_t), sizeof(source_t))
             result = <result_t>value
-        memcpy(<char*>out + i * sizeof(result_t), &result, sizeof(result_t))
+            memcpy(<char*>out + i * sizeof(result_t), &result, sizeof(result_t))
 
 
 cdef void to_bool(
@@ -123,24 +139,41 @@ cdef void to_bool(
         out[i] = value != 0
 
 
-cdef void compute(
-    char* out, const real_t* src, extent_t count, const Operands* given
+cdef inline void compute_with(
+    real_t* out, const computed_t* src, extent_t count, const Operands* given, bint uniform,
+    bint bounds,
 ) noexcept nogil:
-    cdef const real_t* scale = <const real_t*>given.scale
-    cdef const real_t* shift = <const real_t*>given.shift
-    cdef real_t low = given.conversion.low.real, high = given.conversion.high.real, value
+    cdef const real_t* scales = <const real_t*>given.scale
+    cdef const real_t* shifts = <const real_t*>given.shift
     cdef bint clips = given.conversion.clips, rounds = given.conversion.rounds
+    cdef real_t low = given.conversion.low.real if clips else -INFINITY
+    cdef real_t high = given.conversion.high.real if clips else INFINITY
+    cdef real_t scale = scales[0], shift = shifts[0], value, whole
+    cdef computed_t source
     cdef extent_t i
     for i in range(count):
-        memcpy(&value, <const char*>src + i * sizeof(real_t), sizeof(real_t))
-        if scale:
-            value = value * scale[i] + shift[i]
-        if clips:
-            value = low if value < low else value
-            value = high if value > high else value
-        if rounds:
-            value = rintf(value) if real_t is float else rint(value)
-        memcpy(out + i * sizeof(real_t), &value, sizeof(real_t))
+        memcpy(&source, <const char*>src + i * sizeof(computed_t), sizeof(computed_t))
+        value = <real_t>source * (scale if uniform else scales[i]) + (shift if uniform else shifts[i])
+        if bounds:
+            value = low if low > value else value
+            value = high if high < value else value
+            whole = rintf(value) if real_t is float else rint(value)
+            value = whole if rounds else value
+        memcpy(<char*>out + i * sizeof(real_t), &value, sizeof(real_t))
+
+
+cdef inline void compute(
+    real_t* out, const computed_t* src, extent_t count, const Operands* given
+) noexcept nogil:
+    cdef bint bounds = given.conversion.clips or given.conversion.rounds
+    if given.uniform and bounds:
+        compute_with(out, src, count, given, True, True)
+    elif given.uniform:
+        compute_with(out, src, count, given, True, False)
+    elif bounds:
+        compute_with(out, src, count, given, False, True)
+    else:
+        compute_with(out, src, count, given, False, False)
 
 
 cdef void clip(char* out, const long_t* src, extent_t count, const Operands* given) noexcept nogil:
@@ -242,18 +275,22 @@ cdef inline void narrow(
     cdef int32_t dropped = 23 - format.mantissa_bits, normal = (128 - format.bias) << 23
     cdef int32_t nan = sign if format.specials == NAN_FOR_MINUS_ZERO else sign - 1
     cdef int32_t unsigned_zero = 0 if format.specials == NAN_FOR_MINUS_ZERO else -1
-    cdef uint32_t nudge = (1 << (dropped - 1)) - 1 - ((127 - format.bias) << 23)
-    # Adding this leaves a subnormal's code, correctly rounded, in the low bits of the sum.
-    cdef int32_t aligner = normal + (dropped << 23), bits, size, code
+    cdef int32_t beyond = (129 - format.bias + (largest >> format.mantissa_bits)) << 23
+    cdef int32_t codes[CONVERTED_AT_ONCE]
+    cdef int32_t bits, size, power, code
     cdef code_t result
     cdef extent_t i
     for i in range(count):
         memcpy(&bits, src + 4 * i, 4)
-        size = bits & FLOAT_MAGNITUDE
-        code = (size + nudge + (size >> dropped & 1)) >> dropped
-        code = bits_of(float_of(size) + float_of(aligner)) - aligner if size < normal else code
-        code = nan if size > FLOAT_INFINITY else min(code, largest + 1)
-        result = <code_t>(code if code == unsigned_zero else code | (bits >> 31 & sign))
+        size = min(bits & FLOAT_MAGNITUDE, beyond)
+        # Adding a large enough power of two leaves the rounded mantissa in the sum's low bits.
+        power = max(size & FLOAT_INFINITY, normal)
+        code = bits_of(float_of(size) + float_of(power + (dropped << 23))) & FLOAT_MANTISSA
+        code = min(code + ((power - normal) >> dropped), largest + 1)
+        code = max(code, nan & -(bits & FLOAT_MAGNITUDE > FLOAT_INFINITY))
+        codes[i] = code | (bits >> 31 & sign & -(code != unsigned_zero))
+    for i in range(count):  # on its own, or every comparison above would be narrowed too
+        result = <code_t>codes[i]
         memcpy(<char*>out + i * sizeof(code_t), &result, sizeof(code_t))
 
 
@@ -269,6 +306,10 @@ cdef void narrow_float8(
     narrow(<uint8_t*>out, src, count, given.format)
 
 
+cdef inline FloatFormat float16_format() noexcept nogil:
+    return FloatFormat(10, 15, INFINITY_AND_NAN)
+
+
 cdef void widen_float16(
     char* out, const char* src, extent_t count, const Operands* _
 ) noexcept nogil:
@@ -276,7 +317,7 @@ cdef void widen_float16(
     while HALVES and done + HALVES <= count:
         widen_halves(out + 4 * done, src + 2 * done)
         done += HALVES
-    widen(out + 4 * done, <const uint16_t*>src + done, count - done, FloatFormat(10, 15, INFINITY_AND_NAN))
+    widen(out + 4 * done, <const uint16_t*>src + done, count - done, float16_format())
 
 
 cdef void narrow_float16(
@@ -286,9 +327,7 @@ cdef void narrow_float16(
     while HALVES and done + HALVES <= count:
         narrow_halves(out + 2 * done, src + 4 * done)
         done += HALVES
-    narrow(
-        <uint16_t*>out + done, src + 4 * done, count - done, FloatFormat(10, 15, INFINITY_AND_NAN)
-    )
+    narrow(<uint16_t*>out + done, src + 4 * done, count - done, float16_format())
 
 
 cdef void widen_bfloat16(
@@ -343,10 +382,13 @@ def install():
     install_casts(kernels.cast[<int>UINT64], <uint64_t*>NULL)
     install_casts(kernels.cast[<int>FLOAT32], <float*>NULL)
     install_casts(kernels.cast[<int>FLOAT64], <double*>NULL)
-    kernels.compute[<int>FLOAT32] = <Stage>compute[float]
-    kernels.compute[<int>FLOAT64] = <Stage>compute[double]
-    kernels.compute[<int>INT64] = <Stage>clip[int64_t]
-    kernels.compute[<int>UINT64] = <Stage>clip[uint64_t]
+    kernels.compute[<int>UINT8][<int>FLOAT32] = <Stage>compute[float, uint8_t]
+    kernels.compute[<int>INT16][<int>FLOAT32] = <Stage>compute[float, int16_t]
+    kernels.compute[<int>UINT16][<int>FLOAT32] = <Stage>compute[float, uint16_t]
+    kernels.compute[<int>FLOAT32][<int>FLOAT32] = <Stage>compute[float, float]
+    kernels.compute[<int>FLOAT64][<int>FLOAT64] = <Stage>compute[double, double]
+    kernels.compute[<int>INT64][<int>INT64] = <Stage>clip[int64_t]
+    kernels.compute[<int>UINT64][<int>UINT64] = <Stage>clip[uint64_t]
     kernels.swap_bytes[2] = <Stage>swap_bytes[uint16_t]
     kernels.swap_bytes[4] = <Stage>swap_bytes[uint32_t]
     kernels.swap_bytes[8] = <Stage>swap_bytes[uint64_t]

@@ -9,10 +9,6 @@ from restride.host.kernels.table cimport LANE, Block, Lookahead, Seam, fetch_ahe
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
-cdef enum:
-    MEMCPY_BYTES = 2048  # from here the C library's copy is worth its call
-
-
 cdef inline void copy_line(char* out, const char* src) noexcept nogil:
     cdef int part
     for part in range(CACHE_LINE // VECTOR_BYTES):
@@ -25,27 +21,40 @@ cdef inline void stream_line(char* out, const char* src) noexcept nogil:
         stream(out + part * VECTOR_BYTES, load(src + part * VECTOR_BYTES))
 
 
+cdef inline void copy_lines(char* out, const char* src, extent_t size) noexcept nogil:
+    """At least a line. Between the first and the last, no store straddles two lines."""
+    cdef extent_t done = CACHE_LINE - <size_t>out % CACHE_LINE
+    copy_line(out, src)
+    while done < size - CACHE_LINE:
+        copy_line(out + done, src + done)
+        done += CACHE_LINE
+    copy_line(out + size - CACHE_LINE, src + size - CACHE_LINE)
+
+
+cdef void copy_run(char* dst, const char* src, extent_t size) noexcept nogil:
+    """Inside the cache this beats the string instruction that memcpy turns to on long runs."""
+    if size < CACHE_LINE:
+        memcpy(dst, src, size)
+    else:
+        copy_lines(dst, src, size)
+
+
 cdef inline void copy_item(char* out, const char* src, extent_t size, int unit) noexcept nogil:
     """`unit` is a constant: the item's size, or minus that of two overlapping moves."""
-    cdef extent_t done = 0
     if unit > 0:
         memcpy(out, src, unit)
     elif unit > -CACHE_LINE:
         memcpy(out, src, -unit)
         memcpy(out + size + unit, src + size + unit, -unit)
-    elif size >= MEMCPY_BYTES:
-        memcpy(out, src, size)
     else:
-        while done < size - CACHE_LINE:
-            copy_line(out + done, src + done)
-            done += CACHE_LINE
-        copy_line(out + size - CACHE_LINE, src + size - CACHE_LINE)
+        copy_lines(out, src, size)
 
 
 cdef inline void copy_items_of(const Block* block, Lookahead* ahead, int unit) noexcept nogil:
     cdef const stride_t* src_rows = block.src_rows
     cdef const stride_t* out_rows = block.out_rows
     cdef extent_t rows = block.rows, size = unit if unit > 0 else block.item, row, column
+    cdef stride_t step = block.out_step
     cdef const char* src
     cdef char* out
     for column in range(block.columns):
@@ -57,7 +66,7 @@ cdef inline void copy_items_of(const Block* block, Lookahead* ahead, int unit) n
                 copy_item(out + out_rows[row], src + src_rows[row], size, unit)
         else:
             for row in range(rows):
-                copy_item(out + row * size, src + src_rows[row], size, unit)
+                copy_item(out + row * step, src + src_rows[row], size, unit)
 
 
 cdef void copy_items(const Block* block, Lookahead* ahead) noexcept nogil:
@@ -144,6 +153,7 @@ cdef void end_streaming(Seam* seam) noexcept nogil:
 def install():
     kernels.vector_bytes = VECTOR_BYTES
     kernels.copy_items = copy_items
+    kernels.copy_run = copy_run
     kernels.fill = fill
     kernels.stream_run = stream_run
     kernels.end_streaming = end_streaming

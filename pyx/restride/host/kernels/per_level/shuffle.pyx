@@ -1,85 +1,119 @@
-"""The table-driven byte permute: channel swaps, flips, steps, splits and merges are one loop."""
+"""The table-driven byte permute: channel swaps, flips, steps, splits and merges are one loop.
+
+Each lane works on another period of the long axis, so nothing has to cross between lanes. The loop
+is compiled for each count of windows and pieces, which keeps the whole pattern in registers.
+"""
 
 from restride.host.kernels.per_level.vector cimport (
-    LANES, VECTOR_BYTES, broadcast_lane, either, load_lanes, permute, store, store_lanes, vector_t,
+    LANES, broadcast_lane, either, load_lanes, permute, store, store_lanes, vector_t,
 )
-from restride.host.kernels.table cimport LANE, Pattern, Piece, Term, kernels
+from restride.host.kernels.table cimport LANE, MOST_WINDOWS, Pattern, kernels
 from restride.plan.sizes cimport extent_t, stride_t
 
 
 cdef enum:
-    PERIODS = 8  # handled together, one in each lane, to share the cost of walking the pattern
+    PIECES_AT_ONCE = 4
+
+cdef struct Sweep:  # a few pieces of one group, over a run of steps
+    char* out
+    const char* src
+    const Pattern* pattern
+    extent_t steps
+    int first_piece
 
 
-cdef inline void shuffle_periods(
-    char* out,
-    const char* src,
-    const Pattern* pattern,
-    const stride_t* out_at,
-    const stride_t* src_at,
-    int vectors,
-    bint adjacent,
+cdef inline void sweep_with(
+    const Sweep* sweep, int windows, int pieces, bint adjacent
 ) noexcept nogil:
-    cdef vector_t gathered[PERIODS]
-    cdef vector_t sources
-    cdef const Term* term = pattern.terms
-    cdef const Term* stop
-    cdef const Piece* piece = pattern.pieces
-    cdef const Piece* end = piece + pattern.piece_count
-    cdef char* target
-    cdef int i
-    while piece < end:
-        stop, target = term + piece.terms, out + piece.out
-        sources = broadcast_lane(<const char*>term.sources)
-        for i in range(vectors):
-            gathered[i] = permute(load_lanes(src + term.src, src_at + i * LANES, 1), sources)
-        term += 1
-        while term < stop:
-            sources = broadcast_lane(<const char*>term.sources)
-            for i in range(vectors):
-                gathered[i] = either(
-                    gathered[i], permute(load_lanes(src + term.src, src_at + i * LANES, 1), sources)
-                )
-            term += 1
-        for i in range(vectors):
+    cdef const Pattern* pattern = sweep.pattern
+    cdef vector_t masks[PIECES_AT_ONCE][MOST_WINDOWS]
+    cdef vector_t loaded[MOST_WINDOWS]
+    cdef vector_t piece
+    cdef const char* sources[MOST_WINDOWS]
+    cdef char* targets[PIECES_AT_ONCE]
+    cdef stride_t src_at[LANES]
+    cdef stride_t out_at[LANES]
+    cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step, src = 0, out = 0
+    cdef extent_t stride = LANES * pattern.period, left = max(sweep.steps - stride, 0), step
+    cdef int group = 0 if pattern.group > 1 else sweep.first_piece, i, window
+    for i in range(LANES):
+        step = min(i * pattern.period, sweep.steps - pattern.period) if i else 0
+        src_at[i], out_at[i] = step * src_step, step * out_step
+    for window in range(windows):
+        sources[window] = sweep.src + pattern.window_starts[group * windows + window]
+    for i in range(pieces):
+        targets[i] = sweep.out + pattern.piece_starts[sweep.first_piece + i]
+        for window in range(windows):
+            masks[i][window] = broadcast_lane(
+                pattern.masks + ((sweep.first_piece + i) * windows + window) * LANE
+            )
+    cdef stride_t src_stride = stride * src_step, out_stride = stride * out_step
+    cdef stride_t last_src = left * src_step, last_out = left * out_step
+    while True:
+        for window in range(windows):
+            loaded[window] = load_lanes(sources[window] + src, src_at, 1)
+        for i in range(pieces):
+            piece = permute(loaded[0], masks[i][0])
+            for window in range(1, windows):
+                piece = either(piece, permute(loaded[window], masks[i][window]))
             if adjacent:
-                store(target + i * VECTOR_BYTES, gathered[i])
+                store(targets[i] + out, piece)
             else:
-                store_lanes(target, out_at + i * LANES, gathered[i])
-        piece += 1
+                store_lanes(targets[i] + out, out_at, piece)
+        src, out = src + src_stride, out + out_stride
+        if out > last_out:  # the last vector steps back to end with the run
+            if out == last_out + out_stride:
+                return
+            src, out = last_src, last_out
+
+
+cdef inline void sweep_pieces(const Sweep* sweep, int windows, int pieces) noexcept nogil:
+    cdef const Pattern* pattern = sweep.pattern
+    if LANES > 1 and pattern.period * pattern.out_step == LANE and sweep.steps >= LANES * pattern.period:
+        sweep_with(sweep, windows, pieces, True)
+    else:
+        sweep_with(sweep, windows, pieces, False)
+
+
+cdef inline void sweep_windows(Sweep* sweep, int windows) noexcept nogil:
+    cdef int pieces
+    while sweep.first_piece < sweep.pattern.pieces:
+        pieces = min(sweep.pattern.pieces - sweep.first_piece, sweep.pattern.group)
+        if pieces >= 4 and windows <= 8:
+            sweep_pieces(sweep, windows, 4)
+            sweep.first_piece += 4
+        elif pieces == 3 and windows <= 4:
+            sweep_pieces(sweep, windows, 3)
+            sweep.first_piece += 3
+        elif pieces >= 2:
+            sweep_pieces(sweep, windows, 2)
+            sweep.first_piece += 2
+        else:
+            sweep_pieces(sweep, windows, 1)
+            sweep.first_piece += 1
 
 
 cdef void shuffle(
     char* out, const char* src, const Pattern* pattern, extent_t steps
 ) noexcept nogil:
-    """Needs at least one period. The last one steps back to end with the run."""
-    cdef stride_t out_at[PERIODS]
-    cdef stride_t src_at[PERIODS]
-    cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step
-    cdef extent_t period = pattern.period, done = 0, start
-    cdef int i
-    for i in range(PERIODS):
-        out_at[i], src_at[i] = i * period * out_step, i * period * src_step
-    if period * out_step == LANE:
-        while done + PERIODS * period <= steps:
-            shuffle_periods(
-                out + done * out_step, src + done * src_step, pattern, out_at, src_at,
-                PERIODS // LANES, True,
-            )
-            done += PERIODS * period
+    """Needs at least one period. It may sweep several times, so the run should fit in L1."""
+    cdef Sweep sweep = Sweep(out, src, pattern, steps, 0)
+    if pattern.windows == 1:
+        sweep_windows(&sweep, 1)
+    elif pattern.windows == 2:
+        sweep_windows(&sweep, 2)
+    elif pattern.windows == 3:
+        sweep_windows(&sweep, 3)
+    elif pattern.windows == 4:
+        sweep_windows(&sweep, 4)
+    elif pattern.windows == 6:
+        sweep_windows(&sweep, 6)
+    elif pattern.windows == 8:
+        sweep_windows(&sweep, 8)
+    elif pattern.windows == 12:
+        sweep_windows(&sweep, 12)
     else:
-        while done + PERIODS * period <= steps:
-            shuffle_periods(
-                out + done * out_step, src + done * src_step, pattern, out_at, src_at,
-                PERIODS // LANES, False,
-            )
-            done += PERIODS * period
-    while done < steps:
-        for i in range(LANES):
-            start = min(done + i * period, steps - period)
-            out_at[i], src_at[i] = start * out_step, start * src_step
-        shuffle_periods(out, src, pattern, out_at, src_at, 1, False)
-        done += LANES * period
+        sweep_windows(&sweep, 16)
 
 
 def install():

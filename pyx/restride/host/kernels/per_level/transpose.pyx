@@ -7,7 +7,7 @@ turns a panel of rows into whole vectors of output, with no shuffle across lanes
 from libc.string cimport memcpy
 
 from restride.host.kernels.per_level.vector cimport (
-    LANES, VECTOR_BYTES, broadcast_lane, load_lanes, permute, store, store_lanes, stream,
+    LANES, VECTOR_BYTES, broadcast_lane, load_lanes, opaque, permute, store, store_lanes, stream,
     vector_t, zip_high, zip_low,
 )
 from restride.host.kernels.table cimport LANE, Block, Lookahead, fetch_ahead, kernels
@@ -63,8 +63,8 @@ cdef inline extent_t take_panel(
 cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) noexcept nogil:
     cdef vector_t square[LANE]
     cdef stride_t panel[VECTOR_BYTES]
-    cdef const stride_t* out_columns = block.out_columns
     cdef const char* src = block.src
+    cdef stride_t pitch = block.out_pitch
     cdef int side = LANE // width, i
     cdef extent_t row = 0, column, last = block.columns - side
     cdef char* out
@@ -74,8 +74,10 @@ cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) n
         fetch_ahead(ahead, block.columns * VECTOR_BYTES)
         while True:
             load_turned(square, src + column * width, panel, width)
+            target = out + column * pitch
             for i in range(side):
-                store(out + out_columns[column + i], square[i])
+                store(target, square[i])
+                target = opaque(target + pitch)
             if column == last:
                 break
             column = min(column + side, last)
@@ -99,6 +101,7 @@ cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
 cdef inline void transpose_streaming_of(const Block* block, int width) noexcept nogil:
     cdef vector_t squares[4][4]  # a line is at most four vectors, a lane at most four items
     cdef stride_t panel[CACHE_LINE]
+    cdef char* targets[4]
     cdef const stride_t* out_columns = block.out_columns
     cdef const char* src = block.src
     cdef int side = LANE // width, i, part
@@ -111,8 +114,10 @@ cdef inline void transpose_streaming_of(const Block* block, int width) noexcept 
             for part in range(CACHE_LINE // VECTOR_BYTES):
                 load_turned(squares[part], src + column * width, panel + part * side * LANES, width)
             for i in range(side):
+                targets[i] = out + out_columns[column + i]
+            for i in range(side):
                 for part in range(CACHE_LINE // VECTOR_BYTES):
-                    stream(out + out_columns[column + i] + part * VECTOR_BYTES, squares[part][i])
+                    stream(targets[i] + part * VECTOR_BYTES, squares[part][i])
             if column == last:
                 break
             column = min(column + side, last)
@@ -136,8 +141,8 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
     cdef stride_t lanes[LANES]
     cdef char spreads[LANE]
     cdef char closes[LANE]
-    cdef const stride_t* out_columns = block.out_columns
     cdef const char* src = block.src
+    cdef stride_t pitch = block.out_pitch
     cdef int side = LANE // width, size = block.item, i
     cdef extent_t row = 0, column, spare
     cdef extent_t last = (block.columns * size - LANE) // size  # its load ends inside the row
@@ -156,15 +161,15 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
                 square[i] = permute(load_lanes(src + column * size, panel + i, side), spread)
             turn(square, width)
             for i in range(side):
-                store_lanes(out + out_columns[column + i], lanes, permute(square[i], close))
+                store_lanes(out + (column + i) * pitch, lanes, permute(square[i], close))
             column += side
         for spare in range(column, block.columns):
             for i in range(side * LANES):
                 memcpy(
-                    out + out_columns[spare] + i * size, src + panel[i] + spare * size, width // 2
+                    out + spare * pitch + i * size, src + panel[i] + spare * size, width // 2
                 )
                 memcpy(
-                    out + out_columns[spare] + (i + 1) * size - width // 2,
+                    out + spare * pitch + (i + 1) * size - width // 2,
                     src + panel[i] + (spare + 1) * size - width // 2,
                     width // 2,
                 )

@@ -69,6 +69,8 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 
 #define VECTOR_BYTES ((int)sizeof(vector_t))
 #define LANES (VECTOR_BYTES / 16)
+/* Keeps a pointer stepping in a register, where the compiler would spill one for each step. */
+PRIMITIVE char *opaque(char *p) { __asm__("" : "+r"(p)); return p; }
 PRIMITIVE vector_t either(vector_t a, vector_t b) { return a | b; }
 
 /* HALVES float16 values to or from float32, where the hardware can; else HALVES is 0. */

@@ -21,5 +21,6 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     vector_t zip_high(vector_t a, vector_t b, int width)
     vector_t permute(vector_t v, vector_t sources)  # a source of 0x80 gives 0
     vector_t either(vector_t a, vector_t b)
+    char* opaque(char* p)
     void widen_halves(char* out, const char* p)
     void narrow_halves(char* out, const char* p)
