@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from support import assert_same, pick, random_numbers, random_shape, random_view, trials, twin
+from support import (
+    assert_same,
+    guarded_bytes,
+    pick,
+    random_numbers,
+    random_shape,
+    random_view,
+    trials,
+    twin,
+)
 
 import restride as rs
 
@@ -34,12 +43,27 @@ def test_few_channels_along_a_long_axis(level, path):
         check_copy(*random_view(rng, shape, dtype), src)
 
 
+def test_many_short_axes(level, path):
+    boxed = 0
+    for rng in trials(25):
+        dtype, shape = np.dtype(pick(rng, ["u1", "u1", "i2", "f4", "c16", "S3"])), []
+        while np.prod(shape) * dtype.itemsize < 550_000:
+            shape.append(rng.integers(2, 14))
+        src, _ = random_view(rng, shape, dtype, repeats=True)
+        memory = guarded_bytes(rng, src.nbytes)
+        dst = np.ndarray(shape, dtype.newbyteorder(pick(rng, "<<>")), memory)
+        check_copy(dst, memory, src)
+        boxed += "boxes" in rs.explain(dst, src)
+    assert boxed
+
+
 def test_matrices_with_rows_of_whole_lines(level, path):
     for rng in trials(40):
         dtype = f"V{pick(rng, [1, 2, 4, 8, 16])}"
-        shape = (rng.integers(1, 700), 16 * rng.integers(1, 40))
+        shape = [pick(rng, [rng.integers(1, 700), 512, 1025]), 16 * rng.integers(1, 40)]
+        rng.shuffle(shape)
         src, _ = random_view(rng, shape, dtype)
-        memory = random_view(rng, (shape[0] * shape[1] * src.itemsize,), "u1")[1]
+        memory = guarded_bytes(rng, src.nbytes)
         check_copy(np.ndarray(shape, dtype, memory), memory, src)
 
 

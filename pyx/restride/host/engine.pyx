@@ -8,10 +8,11 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t
 
 from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
+from restride.host.boxes cimport choose_boxes
 from restride.host.nest cimport copy_if_simple
 from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.tasks cimport Task, Worker, make_tasks, own_worker, run_chunk, run_whole
-from restride.host.tiles cimport prepare_workspace
+from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport traffic_of
 from restride.plan.planner cimport describe_plan
 from restride.plan.sizes cimport CACHE_LINE, extent_t
@@ -41,7 +42,7 @@ cdef struct Job:
     Range ranges[MOST_RANGES]
 
 # Both count bytes read plus bytes written.
-cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) * 3 // 4
+cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) // 2
 cdef extent_t bytes_per_thread = 256 << 10
 
 table.use_default_level()
@@ -158,9 +159,14 @@ cdef str describe_move(const Move* move):
     cdef Worker* worker = callers_worker()
     cdef extent_t traffic = traffic_of(move)
     prepare_workspace(&worker.space, move, traffic >= streaming_bytes)
-    cdef bint streams = worker.space.schedule.streams
+    cdef bint streams = worker.space.schedule.tiling.streams
+    cdef bint boxed = choose_boxes(&worker.boxes, &worker.space, traffic >= streaming_bytes)
+    cdef extent_t tiles = worker.space.schedule.tiles
+    if boxed:
+        streams = worker.boxes.streams
     return (
         f"{describe_plan(&worker.space.schedule.plan)}\n"
+        f"{'boxes' if boxed else 'tiles'}: {worker.boxes.count if boxed else tiles}\n"
         f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
         f"threads: {threads_for(traffic)}"
     )

@@ -1,4 +1,4 @@
-from restride.host.tiles cimport Workspace
+from restride.host.workspace cimport Workspace
 from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t
 

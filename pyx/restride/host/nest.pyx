@@ -3,9 +3,11 @@
 from libc.string cimport memcpy
 
 from restride.host.kernels.table cimport kernels
+from restride.host.lines cimport run_fill, run_piece, run_shuffle
 from restride.host.output cimport close_output
-from restride.host.schedule cimport Loop
-from restride.host.tiles cimport Position, run_tile
+from restride.host.schedule cimport FILLS, RUNS, SHUFFLES, Loop, Method
+from restride.host.tiles cimport run_tile
+from restride.host.workspace cimport Position
 from restride.plan.move cimport Axis, dst_offset, element_count, has_table, src_offset
 from restride.plan.planner cimport Plan
 
@@ -58,14 +60,26 @@ cdef bint copy_if_simple(const Move* move) noexcept nogil:
     return True
 
 
+cdef inline void visit(Workspace* space, const Position* at, const Position* next) noexcept nogil:
+    cdef Method method = space.schedule.tiling.method
+    if method == RUNS:
+        run_piece(space, at, next)
+    elif method == FILLS:
+        run_fill(space, at)
+    elif method == SHUFFLES:
+        run_shuffle(space, at, next)
+    else:
+        run_tile(space, at, next)
+
+
 cdef void descend(
     Walk* walk, const Position* at, int depth, extent_t first, extent_t stop
 ) noexcept nogil:
     """Visit tiles `first` to `stop` of those under `at`."""
     if depth == 0:
-        if at.column_tile < walk.space.schedule.columns.count:  # the last band may be narrower
+        if at.column_tile < walk.space.schedule.tiling.columns.count:  # a band may overhang
             if walk.waiting:
-                run_tile(walk.space, &walk.previous, at)
+                visit(walk.space, &walk.previous, at)
             walk.previous, walk.waiting = at[0], True
         return
     cdef const Loop* loop = &walk.space.schedule.loops[depth - 1]
@@ -73,13 +87,11 @@ cdef void descend(
     cdef extent_t passed = step * loop.tiles
     cdef Position inner
     while passed < stop:
-        inner = Position(
-            at.dst + dst_offset(&loop.axis, step),
-            at.src + src_offset(&loop.axis, step),
-            at.element + step * loop.axis.scale,
-            at.row_tile + step * loop.row_tiles,
-            at.column_tile + step * loop.column_tiles,
-        )
+        inner.dst = <char*>at.dst + dst_offset(&loop.axis, step)
+        inner.src = at.src + src_offset(&loop.axis, step)
+        inner.element = at.element + step * loop.axis.scale
+        inner.row_tile = at.row_tile + step * loop.row_tiles
+        inner.column_tile = at.column_tile + step * loop.column_tiles
         descend(walk, &inner, depth - 1, max(first - passed, 0), min(stop - passed, loop.tiles))
         step += 1
         passed += loop.tiles
@@ -98,5 +110,5 @@ cdef void run_tiles(Workspace* space, extent_t first, extent_t stop) noexcept no
     if first < stop:
         descend(&walk, &origin, space.schedule.depth, first, stop)
     if walk.waiting:
-        run_tile(space, &walk.previous, NULL)
+        visit(space, &walk.previous, NULL)
     close_output(&space.output)

@@ -4,6 +4,11 @@ from restride.plan.planner cimport extent_of
 from restride.plan.sizes cimport MAX_RANK
 
 
+cdef enum:
+    BLOCK = 64
+    SHORT_BLOCK = 8
+
+
 cdef inline const stride_t* table_in(const Axis* axis, Field field) noexcept nogil:
     return axis.src_table if field == SOURCE else axis.dst_table if field == DESTINATION else NULL
 
@@ -13,42 +18,96 @@ cdef inline stride_t offset_in(const Axis* axis, Field field, extent_t step) noe
     return table[step] if table else stride_in(axis, field) * step
 
 
+cdef extent_t list_block(stride_t* block, const Axis* axes, int rank, Field field) noexcept nogil:
+    """List every position of a few short axes. Returns how many there are."""
+    cdef extent_t size = 1, step, i
+    cdef stride_t offset
+    cdef int axis
+    block[0] = 0
+    for axis in range(rank):
+        for step in reversed(range(axes[axis].extent)):
+            offset = offset_in(&axes[axis], field, step)
+            for i in range(size):
+                block[step * size + i] = block[i] + offset
+        size *= axes[axis].extent
+    return size
+
+
+cdef inline void list_steps(
+    stride_t* out, extent_t pitch, stride_t base, const Axis* axis, Field field, extent_t first,
+    extent_t count,
+) noexcept nogil:
+    cdef const stride_t* table = table_in(axis, field)
+    cdef stride_t stride = stride_in(axis, field)
+    cdef extent_t i
+    if table:
+        for i in range(count):
+            out[i * pitch] = base + table[first + i]
+    else:
+        for i in range(count):
+            out[i * pitch] = base + stride * (first + i)
+
+
+cdef inline stride_t carry(extent_t* steps, const Axis* axes, int rank, Field field) noexcept nogil:
+    """Take one step of the axes after the first, as an odometer does. Returns how far that is."""
+    cdef stride_t moved = 0
+    cdef int axis
+    for axis in range(1, rank):
+        moved -= offset_in(&axes[axis], field, steps[axis])
+        steps[axis] = steps[axis] + 1 if steps[axis] + 1 < axes[axis].extent else 0
+        moved += offset_in(&axes[axis], field, steps[axis])
+        if steps[axis]:
+            break
+    return moved
+
+
 cdef void list_offsets(
     stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil:
-    """The offsets of `count` positions from `first` on, with axis 0 moving fastest."""
+    """The offsets of `count` positions from `first` on, with axis 0 moving fastest.
+
+    Short leading axes are listed once as a block, which each step of the next axis repeats.
+    """
+    cdef stride_t block[BLOCK]
     cdef extent_t steps[MAX_RANK + 2]
-    cdef extent_t run, i
-    cdef stride_t base = 0, stride
-    cdef const stride_t* table
-    cdef int axis
+    cdef extent_t size, within = 0, run, i
+    cdef stride_t base = 0
+    cdef int axis, lead = 0
     if rank == 0:
         out[0] = 0
         return
+    while lead < rank - 1 and extent_of(axes, lead + 1) <= min(BLOCK, count):
+        lead += 1
+    size, axes, rank = list_block(block, axes, lead, field), axes + lead, rank - lead
+    if first:
+        within, first = first % size, first // size
     for axis in range(rank):
         steps[axis] = 0
         if first:
             steps[axis], first = first % axes[axis].extent, first // axes[axis].extent
         if axis:
             base += offset_in(&axes[axis], field, steps[axis])
-    stride, table = stride_in(axes, field), table_in(axes, field)
     while True:
-        run = min(count, axes.extent - steps[0])
-        if table:
+        if size == 1:
+            run = min(count, axes.extent - steps[0])
+            list_steps(out, 1, base + block[0], axes, field, steps[0], run)
+            steps[0] += run
+        elif within or size >= SHORT_BLOCK or count < size:
+            run = min(count, size - within)
             for i in range(run):
-                out[i] = base + table[steps[0] + i]
+                out[i] = base + offset_in(axes, field, steps[0]) + block[within + i]
+            within, steps[0] = 0, steps[0] + 1
         else:
-            for i in range(run):
-                out[i] = base + stride * (steps[0] + i)
-        out, count, steps[0] = out + run, count - run, 0
+            run = min(count // size, axes.extent - steps[0])
+            for i in range(size):
+                list_steps(out + i, size, base + block[i], axes, field, steps[0], run)
+            run, steps[0] = run * size, steps[0] + run
+        out, count = out + run, count - run
         if count == 0:
             return
-        for axis in range(1, rank):
-            base -= offset_in(&axes[axis], field, steps[axis])
-            steps[axis] = steps[axis] + 1 if steps[axis] + 1 < axes[axis].extent else 0
-            base += offset_in(&axes[axis], field, steps[axis])
-            if steps[axis]:
-                break
+        if steps[0] == axes.extent:
+            steps[0] = 0
+            base += carry(steps, axes, rank, field)
 
 
 cdef void seek(

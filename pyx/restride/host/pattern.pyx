@@ -15,7 +15,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, gcd, magnitude,
 
 
 cdef enum:
-    MOST_AXES = 12  # a cell of 256 bytes has at most 8
+    MOST_AXES = 12  # a cell of 1024 bytes has at most 10
     MOST_PERIOD_ITEMS = MOST_PIECES * LANE
     NO_SOURCE = 0x80
 
@@ -121,10 +121,14 @@ cdef inline int kernel_windows(int needed) noexcept nogil:
 cdef void choose_windows(Pattern* pattern, Wanted* wanted) noexcept nogil:
     """All pieces share one set of windows, unless each would use too few of them."""
     cdef int piece, alone = 1
-    cdef int shared = cover(wanted.windows[0], wanted, 0, pattern.pieces * LANE)
+    cdef int shared = MOST_WINDOWS + 1
+    if pattern.pieces <= MOST_WINDOWS:
+        shared = cover(wanted.windows[0], wanted, 0, pattern.pieces * LANE)
     if shared > 4:
         for piece in range(pattern.pieces):
-            wanted.counts[piece] = cover(wanted.windows[piece], wanted, piece * LANE, (piece + 1) * LANE)
+            wanted.counts[piece] = cover(
+                wanted.windows[piece], wanted, piece * LANE, (piece + 1) * LANE
+            )
             alone = max(alone, wanted.counts[piece])
         if shared > min(2 * alone, MOST_WINDOWS):
             pattern.group, pattern.windows = 1, kernel_windows(alone)

@@ -1,3 +1,4 @@
+from restride.host.cuts cimport Cuts
 from restride.host.kernels.table cimport Pattern
 from restride.plan.move cimport Axis, Move
 from restride.plan.planner cimport Plan
@@ -5,7 +6,6 @@ from restride.plan.sizes cimport MAX_RANK, extent_t, stride_t
 
 
 cdef enum:
-    BUFFER_BYTES = 192 << 10
     MOST_PLANES = 256
 
 cdef enum Method:  # how one tile is done
@@ -17,51 +17,44 @@ cdef enum Method:  # how one tile is done
     ITEMS
     WIDE_ITEMS  # each written straight from the source
 
-# A range cut into `count` tiles of `size`. The first also takes `head`, which aligns the others,
-# and the last takes what is left: from half a tile to one and a half.
-cdef struct Cuts:
-    extent_t total
-    extent_t size
-    extent_t head
-    extent_t count
-
 cdef struct Loop:
     Axis axis
     extent_t row_tiles  # how far one step moves in the grid of tiles
     extent_t column_tiles
     extent_t tiles  # in one step
 
-# A Plan fitted to this machine. Rows count positions along, or the steps of the long axis, or the
-# elements of a long item; columns count positions across.
-cdef struct Schedule:
-    Plan plan
+# Rows count positions along, or the steps of the long axis, or the elements of a long item.
+# Columns count positions across.
+cdef struct Tiling:
     Method method
-    bint streams
-    bint buffered  # tiles are gathered into the buffer, then written out
-    bint dense_rows  # `along` is dense in the destination
-    bint gapped  # `across` skips source items
-    bint looks_ahead
-    extent_t shared_rows  # also gathered from the next tile, to finish each column's last line
     Cuts rows
     Cuts columns
-    extent_t strip_bytes  # of each source row, transposed into the buffer at once
-    bint packed  # consecutive columns may adjoin in the destination, so they do in the buffer
-    extent_t burst  # steps of a long axis that pass through the buffer at once
-    extent_t cost
+    bint streams
+    bint buffered  # tiles are gathered into the buffer, then written out
+    bint looks_ahead  # the next tile's source is fetched meanwhile
+    bint dense_rows  # `along` is dense in the destination
+    bint packed  # neighbouring columns adjoin in the destination, so they do in the buffer
+    bint gapped  # `across` skips source items
+    bint narrow  # source rows are shorter than a lane
+    bint crowded  # source rows fall into the same few cache sets
+    extent_t strip_bytes  # of each source row, transposed at once
+    extent_t shared_rows  # also gathered from the next tile, to finish each column's last line
+
+cdef struct Planes:  # of a shuffle
+    extent_t count
     extent_t cell_elements
-    extent_t plane_count
-    stride_t plane_pitch  # in the buffer
-    stride_t planes[MOST_PLANES]  # destination offsets
-    stride_t plane_elements[MOST_PLANES]
+    stride_t pitch  # in the buffer
+    stride_t offsets[MOST_PLANES]  # in the destination
+    stride_t elements[MOST_PLANES]
+
+cdef struct Schedule:  # a Plan fitted to this machine
+    Plan plan
+    Tiling tiling
+    extent_t burst  # steps of a long axis that are done at once
+    Planes planes
+    Pattern pattern
     extent_t tiles
     int depth
     Loop loops[MAX_RANK + 6]  # innermost first
-    Pattern pattern
 
 cdef void make_schedule(Schedule* schedule, const Move* move, bint streams) noexcept nogil
-
-
-cdef inline extent_t cut_start(const Cuts* cuts, extent_t tile) noexcept nogil:
-    if tile == cuts.count:
-        return cuts.total
-    return cuts.head + tile * cuts.size if tile else 0

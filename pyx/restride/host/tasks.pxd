@@ -1,4 +1,5 @@
-from restride.host.tiles cimport Workspace
+from restride.host.boxes cimport Boxes
+from restride.host.workspace cimport Workspace
 from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t, stride_t
 
@@ -22,9 +23,11 @@ cdef struct Task:
     bint covers  # for bands: the Moves write every byte
 
 cdef struct Worker:  # one thread's memory
-    char band[BAND_BYTES]
+    char band[BAND_BYTES]  # or a box
     Workspace space
-    const Move* prepared  # what `space` is ready for
+    Boxes boxes
+    const Move* prepared  # what `space` or `boxes` is ready for
+    bint boxed
 
 cdef Worker* own_worker() noexcept nogil
 cdef Py_ssize_t make_tasks(

@@ -4,12 +4,13 @@ from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport free
 from posix.stdlib cimport posix_memalign
 
+from restride.host.boxes cimport choose_boxes, run_boxes
 from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport copy_if_simple, run_tiles
 from restride.host.pthread cimport (
     pthread_getspecific, pthread_key_create, pthread_key_t, pthread_setspecific,
 )
-from restride.host.tiles cimport prepare_workspace
+from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport (
     Axis, copy_move, element_count, footprint, narrow_move, simplify, traffic_of,
 )
@@ -19,6 +20,7 @@ from restride.plan.view cimport Span, View, span_of
 
 cdef enum:
     MOST_BANDED = 256
+    LEAST_STREAMED_BYTES = 8192  # of a small Move among many
 
 cdef pthread_key_t worker_key
 if pthread_key_create(&worker_key, free):
@@ -66,7 +68,8 @@ cdef bint find_bands(Task* task, Py_ssize_t available) noexcept nogil:
     cdef Move part
     cdef View view
     task.count = task.pitch = 0
-    while task.count < min(available, MOST_BANDED) and can_share_bands(task.moves[task.count], task.moves[0]):
+    available = min(available, MOST_BANDED)
+    while task.count < available and can_share_bands(task.moves[task.count], task.moves[0]):
         task.pitch = max(task.pitch, outermost(task.moves[task.count]).dst)
         task.count += 1
     if task.count < 2:
@@ -157,12 +160,12 @@ cdef inline extent_t share(extent_t total, extent_t chunk, extent_t chunks) noex
 
 cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint streams) noexcept nogil:
     cdef Py_ssize_t position
-    cdef extent_t total
+    cdef extent_t total, first, stop
+    cdef bint large
     if task.sharing == BUNDLED:
         for position in range(task.count):
-            run_whole(
-                worker, task.moves[position], streams and traffic_of(task.moves[position]) > 8192
-            )
+            large = traffic_of(task.moves[position]) > LEAST_STREAMED_BYTES
+            run_whole(worker, task.moves[position], streams and large)
     elif task.sharing == BANDED:
         total = band_count(task)
         run_bands(
@@ -173,7 +176,10 @@ cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint strea
         if worker.prepared != task.moves[0]:
             worker.prepared = task.moves[0]
             prepare_workspace(&worker.space, worker.prepared, streams)
-        total = worker.space.schedule.tiles
-        run_tiles(
-            &worker.space, share(total, chunk, task.chunks), share(total, chunk + 1, task.chunks)
-        )
+            worker.boxed = choose_boxes(&worker.boxes, &worker.space, streams)
+        total = worker.boxes.count if worker.boxed else worker.space.schedule.tiles
+        first, stop = share(total, chunk, task.chunks), share(total, chunk + 1, task.chunks)
+        if worker.boxed:
+            run_boxes(&worker.boxes, &worker.space, worker.band, first, stop)
+        else:
+            run_tiles(&worker.space, first, stop)

@@ -1,29 +1,4 @@
-from restride.host.offsets cimport MOST_OFFSETS, Offsets
-from restride.host.output cimport Output
-from restride.host.schedule cimport BUFFER_BYTES, Schedule
-from restride.plan.move cimport Move
-from restride.plan.sizes cimport extent_t, stride_t
+from restride.host.workspace cimport Position, Workspace
 
 
-cdef struct Position:  # of a tile
-    char* dst  # where the outer loops have got to
-    const char* src
-    extent_t element
-    extent_t row_tile
-    extent_t column_tile
-
-# All that one thread needs to run a Move. The buffer comes first to be aligned.
-cdef struct Workspace:
-    char buffer[BUFFER_BYTES]
-    Output output
-    Offsets src_rows
-    Offsets next_src_rows
-    Offsets dst_rows
-    Offsets src_columns
-    Offsets dst_columns
-    Offsets column_elements
-    stride_t out_columns[MOST_OFFSETS]
-    Schedule schedule
-
-cdef void prepare_workspace(Workspace* space, const Move* move, bint streams) noexcept nogil
 cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil

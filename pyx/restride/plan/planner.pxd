@@ -1,5 +1,5 @@
 from restride.plan.move cimport Axis, Move
-from restride.plan.sizes cimport MAX_RANK, extent_t
+from restride.plan.sizes cimport MAX_RANK, extent_t, stride_t
 
 
 cdef enum Kind:
@@ -45,3 +45,7 @@ cdef inline extent_t extent_of(const Axis* axes, int count) noexcept nogil:
     for position in range(count):
         extent *= axes[position].extent
     return extent
+
+
+cdef inline stride_t dst_address(const Plan* plan) noexcept nogil:
+    return plan.move.dst.at.offset + plan.dst_start

@@ -1,14 +1,16 @@
 """From a simplified Move to a Plan: the item, the kind of kernel, and the groups of axes."""
 
 from restride.plan.move cimport copy_move, has_table, simplify
-from restride.plan.sizes cimport CACHE_LINE, magnitude, stride_t
+from restride.plan.sizes cimport CACHE_LINE, magnitude
 
 
 cdef enum:
     ROW_BYTES = 32  # an item this wide gains nothing from a shuffle or a transposition
     LANE_BYTES = 16  # what a shuffle or a transposition handles at once
-    SMALL_TILE_BYTES = 512  # below this a shuffle beats a transposition
+    SMALL_TILE_ITEMS = 512  # below this a shuffle beats a transposition
+    MOST_CHANNELS = 6  # and up to this
     CELL_BYTES = 256  # the most that one step of a shuffle writes, over all its planes
+    LARGE_CELL_BYTES = 1024
     SPARSEST = 4  # a transposition may read this many items for each that it keeps
     GROUP_BYTES = 16384  # runs longer than this are no faster
 
@@ -58,13 +60,15 @@ cdef inline void pull(Plan* plan, int position, int slot) noexcept nogil:
     plan.axes[slot] = axis
 
 
+cdef inline bint nearer_in_source(const Plan* plan, int axis, int other) noexcept nogil:
+    return magnitude(plan.axes[axis].src) < magnitude(plan.axes[other].src)
+
+
 cdef inline int nearest_in_source(const Plan* plan, int first) noexcept nogil:
     """The axis from `first` on with the shortest source stride that is not 0; -1 for none."""
     cdef int position, nearest = -1
     for position in range(first, plan.rank):
-        if plan.axes[position].src and (
-            nearest < 0 or magnitude(plan.axes[position].src) < magnitude(plan.axes[nearest].src)
-        ):
+        if plan.axes[position].src and (nearest < 0 or nearer_in_source(plan, position, nearest)):
             nearest = position
     return nearest
 
@@ -87,7 +91,7 @@ cdef bint extends_across(
     )
 
 
-cdef bint group_for_tiles(Plan* plan, extent_t least_bytes) noexcept nogil:
+cdef bint group_for_tiles(Plan* plan, extent_t least_items, extent_t least_span) noexcept nogil:
     """Grow a dense destination run and a source run in turn. Only on success are axes moved."""
     cdef int across[MAX_RANK + 2]
     cdef unsigned long long taken = 0  # a bit for each axis in `across`
@@ -100,7 +104,9 @@ cdef bint group_for_tiles(Plan* plan, extent_t least_bytes) noexcept nogil:
             for position in range(max(along, 1), plan.rank):
                 if taken >> position & 1:
                     continue
-                if extends_across(plan, &plan.axes[position], columns, span):
+                if extends_across(plan, &plan.axes[position], columns, span) and (
+                    candidate < 0 or nearer_in_source(plan, position, candidate)
+                ):
                     candidate = position
         can_go_along = (
             along < plan.rank
@@ -119,9 +125,9 @@ cdef bint group_for_tiles(Plan* plan, extent_t least_bytes) noexcept nogil:
             along += 1
         else:
             break
-    if count == 0 or span < LANE_BYTES or rows * plan.src_item < min(least_bytes, LANE_BYTES):
+    if count == 0 or along == 0 or min(span, rows * plan.src_item) < least_span:
         return False
-    if along == 0 or rows * columns * plan.src_item < least_bytes:
+    if rows * columns < least_items:
         return False
     plan.along, plan.across = along, count
     gather_across(plan, across)
@@ -144,23 +150,30 @@ cdef void gather_across(Plan* plan, int* positions) noexcept nogil:
             axis.dst, axis.src, axis.scale = -axis.dst, -axis.src, -axis.scale
 
 
+cdef int find_long_axis(const Plan* plan) noexcept nogil:
+    """The axes before it make a dense cell. Only a large Move repays describing a large cell."""
+    cdef extent_t cell = 1, total = extent_of(plan.axes, plan.rank) * plan.src_item
+    cdef extent_t most = min(max(total // 256, CELL_BYTES), LARGE_CELL_BYTES)
+    cdef int position = 0, longest = 0
+    cdef const Axis* axis = plan.axes
+    while position < plan.rank and follows_densely(axis, cell * plan.dst_item):
+        # A row that fills vectors by itself gives way only to a longer one.
+        if axis.extent > plan.axes[longest].extent or cell * plan.src_item < CACHE_LINE:
+            longest = position
+        cell *= axis.extent
+        if cell * plan.src_item > most:
+            break
+        position, axis = position + 1, axis + 1
+    return longest
+
+
 cdef bint group_for_shuffle(Plan* plan) noexcept nogil:
     """Find a dense cell, the long axis that repeats it, and the planes read along the way."""
     cdef int positions[MAX_RANK + 2]
-    cdef extent_t cell = 1
-    cdef int long_axis = 0, position
-    cdef const Axis* axis = &plan.axes[0]
+    cdef int long_axis = find_long_axis(plan), position
+    cdef extent_t cell = extent_of(plan.axes, long_axis)
+    cdef const Axis* axis = &plan.axes[long_axis]
     cdef stride_t step
-    while (
-        long_axis < plan.rank - 1
-        and follows_densely(axis, cell * plan.dst_item)
-        and cell * axis.extent * plan.src_item <= CELL_BYTES
-        # A row that fills vectors by itself stays the long axis if the next is shorter.
-        and (cell * axis.extent * plan.src_item < CACHE_LINE or axis[1].extent > axis.extent)
-    ):
-        cell *= axis.extent
-        long_axis += 1
-        axis += 1
     if has_table(axis) or not follows_densely(axis, cell * plan.dst_item):
         return False
     step = magnitude(axis.src)
@@ -187,9 +200,9 @@ cdef void group_for_items(Plan* plan) noexcept nogil:
     cdef int nearest
     cdef const Axis* axis
     plan.along = plan.across = 0
-    while plan.along < plan.rank and items * plan.dst_item < 8 * CACHE_LINE:
+    while plan.along < plan.rank and (items < 8 or items * plan.dst_item < 8 * CACHE_LINE):
         axis = &plan.axes[plan.along]
-        if plan.along and dense >= 2 * CACHE_LINE and not follows_densely(axis, dense):
+        if items > 1 and dense >= 2 * CACHE_LINE and not follows_densely(axis, dense):
             break
         dense = dense * axis.extent if follows_densely(axis, dense) else 0
         items *= axis.extent
@@ -225,11 +238,13 @@ cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil:
         and inner.extent * plan.src_item >= CACHE_LINE
     ):
         plan.kind, plan.along = FILL, 1
-    elif group_for_tiles(plan, SMALL_TILE_BYTES):
+    elif group_for_tiles(
+        plan, SMALL_TILE_ITEMS, min(MOST_CHANNELS * plan.src_item + 1, LANE_BYTES)
+    ):
         plan.kind = TILES
-    elif shuffles and group_for_shuffle(plan):
+    elif shuffles and plan.src_item < LANE_BYTES and group_for_shuffle(plan):
         plan.kind = SHUFFLE
-    elif group_for_tiles(plan, 2 * CACHE_LINE):
+    elif group_for_tiles(plan, SMALL_TILE_ITEMS // 4, min(4 * plan.src_item, LANE_BYTES)):
         plan.kind = TILES
     else:
         plan.kind = GENERIC

@@ -1,3 +1,5 @@
+from libc.string cimport memcpy
+
 from restride.plan.element cimport FloatFormat
 from restride.plan.move cimport Conversion
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
@@ -30,6 +32,7 @@ cdef struct Block:
     stride_t out_step
 
 # Source rows that will be wanted soon. Kernels fetch them a little at a time as they work.
+# A kernel takes NULL for none.
 cdef struct Lookahead:
     const char* src
     const stride_t* rows
@@ -102,6 +105,8 @@ cdef Kernels kernels
 cdef inline void fetch_ahead(Lookahead* ahead, extent_t size) noexcept nogil:
     cdef const char* line
     cdef const char* stop
+    if not ahead:
+        return
     ahead.credit += size
     while ahead.rows_left and ahead.credit > 0:
         stop = ahead.src + ahead.rows[0] + ahead.row_bytes
@@ -112,3 +117,27 @@ cdef inline void fetch_ahead(Lookahead* ahead, extent_t size) noexcept nogil:
         ahead.rows += 1
         ahead.rows_left -= 1
         ahead.credit -= ahead.row_cost
+
+
+cdef inline void want_ends(char* dst, extent_t size) noexcept nogil:
+    """A line that a streamed run only partly covers is read first, so ask for it early."""
+    if <size_t>dst % CACHE_LINE:
+        prefetch(dst, 1, 3)
+    if <size_t>(dst + size) % CACHE_LINE:
+        prefetch(dst + size - 1, 1, 3)
+
+
+cdef inline void copy_ends(char* out, const char* src, extent_t size, int unit) noexcept nogil:
+    """An item of one to two units, as two moves of a constant size."""
+    memcpy(out, src, unit)
+    memcpy(out + size - unit, src + size - unit, unit)
+
+
+cdef inline void copy_list(
+    char* out, const stride_t* out_at, stride_t out_step, const char* src, const stride_t* src_at,
+    extent_t count, extent_t item,
+) noexcept nogil:
+    """`copy_items` on a single column."""
+    cdef stride_t start = 0
+    cdef Block block = Block(out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step)
+    kernels.copy_items(&block, NULL)

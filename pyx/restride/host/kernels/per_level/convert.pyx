@@ -153,7 +153,8 @@ cdef inline void compute_with(
     cdef extent_t i
     for i in range(count):
         memcpy(&source, <const char*>src + i * sizeof(computed_t), sizeof(computed_t))
-        value = <real_t>source * (scale if uniform else scales[i]) + (shift if uniform else shifts[i])
+        value = <real_t>source * (scale if uniform else scales[i])
+        value += shift if uniform else shifts[i]
         if bounds:
             value = low if low > value else value
             value = high if high < value else value

@@ -5,7 +5,9 @@ from libc.string cimport memcpy
 from restride.host.kernels.per_level.vector cimport (
     VECTOR_BYTES, broadcast_lane, fence, load, store, stream, vector_t,
 )
-from restride.host.kernels.table cimport LANE, Block, Lookahead, Seam, fetch_ahead, kernels
+from restride.host.kernels.table cimport (
+    LANE, Block, Lookahead, Seam, copy_ends, fetch_ahead, kernels,
+)
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
@@ -44,8 +46,7 @@ cdef inline void copy_item(char* out, const char* src, extent_t size, int unit) 
     if unit > 0:
         memcpy(out, src, unit)
     elif unit > -CACHE_LINE:
-        memcpy(out, src, -unit)
-        memcpy(out + size + unit, src + size + unit, -unit)
+        copy_ends(out, src, size, -unit)
     else:
         copy_lines(out, src, size)
 

@@ -69,7 +69,8 @@ cdef inline void sweep_with(
 
 cdef inline void sweep_pieces(const Sweep* sweep, int windows, int pieces) noexcept nogil:
     cdef const Pattern* pattern = sweep.pattern
-    if LANES > 1 and pattern.period * pattern.out_step == LANE and sweep.steps >= LANES * pattern.period:
+    cdef bint fills_vectors = LANES > 1 and sweep.steps >= LANES * pattern.period
+    if fills_vectors and pattern.period * pattern.out_step == LANE:
         sweep_with(sweep, windows, pieces, True)
     else:
         sweep_with(sweep, windows, pieces, False)

@@ -4,13 +4,11 @@ Each lane of each vector is loaded from another source row, so one square of zip
 turns a panel of rows into whole vectors of output, with no shuffle across lanes.
 """
 
-from libc.string cimport memcpy
-
 from restride.host.kernels.per_level.vector cimport (
     LANES, VECTOR_BYTES, broadcast_lane, load_lanes, opaque, permute, store, store_lanes, stream,
     vector_t, zip_high, zip_low,
 )
-from restride.host.kernels.table cimport LANE, Block, Lookahead, fetch_ahead, kernels
+from restride.host.kernels.table cimport LANE, Block, Lookahead, copy_ends, fetch_ahead, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
@@ -98,7 +96,9 @@ cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
         transpose_of(block, ahead, 16)
 
 
-cdef inline void transpose_streaming_of(const Block* block, int width) noexcept nogil:
+cdef inline void transpose_streaming_of(
+    const Block* block, Lookahead* ahead, int width
+) noexcept nogil:
     cdef vector_t squares[4][4]  # a line is at most four vectors, a lane at most four items
     cdef stride_t panel[CACHE_LINE]
     cdef char* targets[4]
@@ -109,6 +109,7 @@ cdef inline void transpose_streaming_of(const Block* block, int width) noexcept 
     cdef char* out
     while row < block.rows:
         take_panel(panel, CACHE_LINE // width, block, row)
+        fetch_ahead(ahead, block.columns * CACHE_LINE)
         out, column = block.out + row * width, 0
         while True:
             for part in range(CACHE_LINE // VECTOR_BYTES):
@@ -127,11 +128,11 @@ cdef inline void transpose_streaming_of(const Block* block, int width) noexcept 
 cdef void transpose_streaming(const Block* block, Lookahead* ahead) noexcept nogil:
     """Straight past the cache, for items of 4, 8 or 16 bytes. Output rows are whole lines."""
     if block.item == 4:
-        transpose_streaming_of(block, 4)
+        transpose_streaming_of(block, ahead, 4)
     elif block.item == 8:
-        transpose_streaming_of(block, 8)
+        transpose_streaming_of(block, ahead, 8)
     else:
-        transpose_streaming_of(block, 16)
+        transpose_streaming_of(block, ahead, 16)
 
 
 cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int width) noexcept nogil:
@@ -165,13 +166,8 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
             column += side
         for spare in range(column, block.columns):
             for i in range(side * LANES):
-                memcpy(
-                    out + spare * pitch + i * size, src + panel[i] + spare * size, width // 2
-                )
-                memcpy(
-                    out + spare * pitch + (i + 1) * size - width // 2,
-                    src + panel[i] + (spare + 1) * size - width // 2,
-                    width // 2,
+                copy_ends(
+                    out + spare * pitch + i * size, src + panel[i] + spare * size, size, width // 2
                 )
         row += side * LANES
 

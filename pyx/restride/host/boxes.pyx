@@ -1,0 +1,219 @@
+"""Blocking for Moves whose tiles would touch memory in slivers.
+
+When the same axes are innermost on both sides, in another order, no two groups of axes are long.
+A box takes enough of every such axis for long runs on both sides, and is copied as a small Move of
+its own: when streaming, into the cache first.
+"""
+
+from libc.string cimport memcmp
+
+from restride.host.kernels.table cimport Lookahead, Seam, fetch_ahead, kernels, want_ends
+from restride.host.nest cimport run_tiles
+from restride.host.offsets cimport DESTINATION, MOST_OFFSETS, SOURCE, list_offsets
+from restride.host.schedule cimport FILLS, SHUFFLES, Schedule
+from restride.host.workspace cimport prepare_workspace
+from restride.plan.move cimport Axis, copy_move, has_table, narrow_move, simplify, traffic_of
+from restride.plan.planner cimport Plan, extent_of, operands_vary
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, stride_t
+
+
+cdef enum:
+    BOX_BYTES = 64 << 10
+    SLIVER_BYTES = 384
+
+cdef struct Runs:  # their lengths in bytes
+    extent_t dst
+    extent_t src
+
+
+cdef Runs runs_of_a_tile(const Schedule* schedule) noexcept nogil:
+    """How long the runs are that a tile's axes could write and read, were it not cut."""
+    cdef const Plan* plan = &schedule.plan
+    cdef const Axis* across = plan.axes + plan.along
+    cdef Runs runs = Runs(plan.dst_item, plan.src_item)
+    cdef unsigned long long taken = 0
+    cdef int position = 0
+    cdef stride_t stride
+    if schedule.tiling.dense_rows:
+        runs.dst *= extent_of(plan.axes, plan.along)
+    if plan.across and across.dst == runs.dst and schedule.tiling.method != SHUFFLES:
+        runs.dst *= across.extent
+    while position < plan.along + plan.across:
+        stride = magnitude(plan.axes[position].src)
+        if not taken >> position & 1 and stride < runs.src + CACHE_LINE:
+            runs.src += stride * (plan.axes[position].extent - 1)
+            taken, position = taken | 1ULL << position, -1
+        position += 1
+    return runs
+
+
+cdef void sort_by_source(Boxes* boxes) noexcept nogil:
+    cdef const Axis* axes = boxes.whole.axes
+    cdef int axis, slot
+    for axis in range(boxes.whole.rank):
+        slot = axis
+        while slot and magnitude(axes[boxes.by_source[slot - 1]].src) > magnitude(axes[axis].src):
+            boxes.by_source[slot] = boxes.by_source[slot - 1]
+            slot -= 1
+        boxes.by_source[slot] = axis
+
+
+cdef inline extent_t widen(Boxes* boxes, int axis, extent_t steps) noexcept nogil:
+    """Give a side at least about this many steps, in a size that divides the axis evenly."""
+    cdef extent_t extent = boxes.whole.axes[axis].extent
+    boxes.sides[axis] = max(boxes.sides[axis], ceil_div(extent, max(extent // steps, 1)))
+    return boxes.sides[axis]
+
+
+cdef Runs fit_sides(Boxes* boxes, extent_t wanted) noexcept nogil:
+    """Size a box for source runs of `wanted` bytes, and destination runs of twice that."""
+    cdef const Move* whole = boxes.whole
+    cdef Runs runs = Runs(whole.dst.element.size, whole.src.element.size)
+    cdef stride_t stride
+    cdef int axis
+    for axis in range(whole.rank):
+        boxes.sides[axis] = 1
+    boxes.dst_axes = boxes.src_axes = 0
+    while boxes.src_axes < whole.rank and runs.src < wanted:
+        axis = boxes.by_source[boxes.src_axes]
+        stride = magnitude(whole.axes[axis].src)
+        if stride >= runs.src + CACHE_LINE:
+            break
+        if stride:
+            runs.src += stride * (widen(boxes, axis, ceil_div(wanted, stride)) - 1)
+        boxes.src_axes += 1
+    while boxes.dst_axes < whole.rank and whole.axes[boxes.dst_axes].dst == runs.dst:
+        runs.dst *= widen(boxes, boxes.dst_axes, ceil_div(2 * wanted, runs.dst))
+        boxes.dst_axes += 1
+        if boxes.sides[boxes.dst_axes - 1] < whole.axes[boxes.dst_axes - 1].extent:
+            break
+    return runs
+
+
+cdef extent_t box_bytes(const Boxes* boxes) noexcept nogil:
+    cdef extent_t size = max(boxes.whole.dst.element.size, boxes.whole.src.element.size)
+    cdef int axis
+    for axis in range(boxes.whole.rank):
+        size *= boxes.sides[axis]
+    return size
+
+
+cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexcept nogil:
+    """Whether boxes would give the Move that `space` is prepared for much longer runs."""
+    cdef const Move* whole = space.schedule.plan.move
+    cdef Runs tiled = runs_of_a_tile(&space.schedule), boxed
+    cdef extent_t wanted = BOX_BYTES // 4
+    cdef int axis
+    if min(tiled.dst, tiled.src) >= SLIVER_BYTES or space.schedule.tiling.method == FILLS:
+        return False
+    if operands_vary(whole) or traffic_of(whole) < 16 * BOX_BYTES:
+        return False
+    for axis in range(whole.rank):
+        if has_table(&whole.axes[axis]):
+            return False
+    boxes.whole = whole
+    sort_by_source(boxes)
+    boxed = fit_sides(boxes, wanted)
+    while box_bytes(boxes) > BOX_BYTES:
+        if wanted < CACHE_LINE:
+            return False
+        wanted = wanted * 3 // 4
+        boxed = fit_sides(boxes, wanted)
+    boxes.streams, boxes.count = streams and boxed.dst >= 4 * CACHE_LINE, 1
+    for axis in range(whole.rank):
+        boxes.count *= ceil_div(whole.axes[axis].extent, boxes.sides[axis])
+    boxes.inner.rank = -1
+    return box_bytes(boxes) >= BOX_BYTES // 8 and (
+        tiled.dst < SLIVER_BYTES and boxed.dst >= 2 * tiled.dst
+        or tiled.src < SLIVER_BYTES and boxed.src >= 2 * tiled.src
+    )
+
+
+cdef void cut_box(Move* box, const Boxes* boxes, extent_t number) noexcept nogil:
+    """Boxes are numbered in the source's order."""
+    cdef extent_t extent, side, count
+    cdef int position, axis
+    copy_move(box, boxes.whole)
+    for position in range(box.rank):
+        axis = boxes.by_source[position]
+        extent, side = box.axes[axis].extent, boxes.sides[axis]
+        if side < extent:
+            count = ceil_div(extent, side)
+            narrow_move(box, axis, number % count * side, min(side, extent - number % count * side))
+            number //= count
+
+
+cdef void copy_box(Boxes* boxes, Workspace* space, const Move* box, char* buffer) noexcept nogil:
+    """Copy a box to its place, or densely into `buffer`. Boxes of one size share a schedule."""
+    cdef Move inner
+    cdef stride_t stride = box.dst.element.size
+    cdef int axis
+    copy_move(&inner, box)
+    if buffer:
+        inner.dst.at.offset = <stride_t>buffer
+        for axis in range(inner.rank):
+            inner.axes[axis].dst = stride
+            stride *= inner.axes[axis].extent
+    simplify(&inner)
+    cdef bint prepared = inner.rank == boxes.inner.rank and not memcmp(
+        inner.axes, boxes.inner.axes, inner.rank * sizeof(Axis)
+    )
+    copy_move(&boxes.inner, &inner)
+    if not prepared:
+        prepare_workspace(space, &boxes.inner, False)
+    run_tiles(space, 0, space.schedule.tiles)
+
+
+cdef Lookahead source_runs(Boxes* boxes, const Move* box) noexcept nogil:
+    cdef Axis others[MAX_RANK + 2]
+    cdef const char* start = <const char*>box.src.at.offset
+    cdef extent_t run = box.src.element.size, count
+    cdef stride_t reach
+    cdef int position
+    for position in range(box.rank):
+        others[position] = box.axes[boxes.by_source[position]]
+        if position < boxes.src_axes:
+            reach = others[position].src * (others[position].extent - 1)
+            start, run = start + min(reach, 0), run + magnitude(reach)
+    count = min(extent_of(others + boxes.src_axes, box.rank - boxes.src_axes), MOST_OFFSETS)
+    list_offsets(
+        boxes.src_runs.at, others + boxes.src_axes, box.rank - boxes.src_axes, SOURCE, 0, count
+    )
+    return Lookahead(start, &boxes.src_runs.at[0], count, run, 0, run)
+
+
+cdef void write_box(
+    Boxes* boxes, const Move* box, const char* buffer, Seam* seam, Lookahead* ahead
+) noexcept nogil:
+    """Stream a box from the buffer, and meanwhile fetch the next one's source."""
+    cdef const Axis* others = box.axes + boxes.dst_axes
+    cdef int rank = box.rank - boxes.dst_axes
+    cdef extent_t size = extent_of(box.axes, boxes.dst_axes) * box.dst.element.size
+    cdef extent_t count = extent_of(others, rank), run
+    cdef char* dst = <char*>box.dst.at.offset
+    cdef const stride_t* at = boxes.dst_runs.at
+    ahead.row_cost = max(count * size // max(ahead.rows_left, 1), 1)
+    list_offsets(boxes.dst_runs.at, others, rank, DESTINATION, 0, count)
+    for run in range(count):
+        if run + 2 < count:
+            want_ends(dst + at[run + 2], size)
+        fetch_ahead(ahead, size)
+        kernels.stream_run(seam, dst + at[run], buffer + run * size, size)
+
+
+cdef void run_boxes(
+    Boxes* boxes, Workspace* space, char* buffer, extent_t first, extent_t stop
+) noexcept nogil:
+    cdef Move box, next
+    cdef Lookahead ahead
+    cdef extent_t number
+    cdef Seam seam
+    seam.end = NULL
+    for number in range(first, stop):
+        cut_box(&box, boxes, number)
+        copy_box(boxes, space, &box, buffer if boxes.streams else NULL)
+        if boxes.streams:
+            cut_box(&next, boxes, min(number + 1, boxes.count - 1))
+            ahead = source_runs(boxes, &next)
+            write_box(boxes, &box, buffer, &seam, &ahead)
+    kernels.end_streaming(&seam)

@@ -1,0 +1,34 @@
+from restride.host.offsets cimport MOST_OFFSETS, Offsets
+from restride.host.output cimport Output
+from restride.host.schedule cimport Schedule
+from restride.plan.move cimport Move
+from restride.plan.sizes cimport extent_t, stride_t
+
+
+cdef enum:
+    BUFFER_BYTES = 192 << 10
+    STAGING_BYTES = 128 << 10
+
+cdef struct Position:  # of a tile
+    char* dst  # where the outer loops have got to
+    const char* src
+    extent_t element
+    extent_t row_tile
+    extent_t column_tile
+
+# All that one thread needs to run a Move. The buffers come first to be aligned.
+cdef struct Workspace:
+    char buffer[BUFFER_BYTES]
+    char staging[STAGING_BYTES]
+    Output output
+    Offsets src_rows
+    Offsets next_src_rows
+    Offsets dst_rows
+    Offsets src_columns
+    Offsets dst_columns
+    Offsets column_elements
+    stride_t in_buffer[MOST_OFFSETS]  # where each column of a strip is
+    stride_t in_staging[MOST_OFFSETS]  # and each row
+    Schedule schedule
+
+cdef void prepare_workspace(Workspace* space, const Move* move, bint streams) noexcept nogil
