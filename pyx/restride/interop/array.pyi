@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from restride.runtime.devices import Device
+
 _Key: TypeAlias = SupportsIndex | slice | EllipsisType | None
 _Extents: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
@@ -38,7 +40,7 @@ class Array:
     @property
     def nbytes(self) -> int: ...
     @property
-    def device(self) -> str: ...
+    def device(self) -> Device: ...
     @property
     def pointer(self) -> int: ...
     @property

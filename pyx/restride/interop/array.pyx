@@ -18,8 +18,8 @@ from restride.plan.view cimport (
     Location, Span, check_sizes, copy_view, on_host, permute, set_dense_strides, set_dtype,
     set_shape, shape_of, size_of, span_of, strides_of,
 )
-from restride.runtime.devices cimport dlpack_device, parse_device, public_device
-from restride.runtime.dispatch cimport allocate_at, run_batches
+from restride.runtime.devices cimport dlpack_device, has_addresses, parse_device, public_device
+from restride.runtime.dispatch cimport allocate_at, await_device, run_batches, use_of
 
 
 cdef tuple unpacked(tuple arguments):
@@ -59,6 +59,8 @@ cdef class Array:
         if not 0 <= pointer < 1 << 62:
             raise ValueError(f"{pointer:#x} is not an address")
         view.at = Location(parse_device(device), NULL, pointer, <PyObject*>owner)
+        if not has_addresses(view.at.device):
+            raise ValueError(f"memory on {public_device(view.at.device)} has no addresses")
         view.writable, view.negated, span = writable, 0, span_of(&view)
         if span.start <= 0 and size_of(&view):
             raise ValueError(f"shape {shape_of(&view)} at {pointer:#x} reaches a null pointer")
@@ -101,6 +103,8 @@ cdef class Array:
     @property
     def pointer(self):
         """The address of the first element."""
+        if self.layout.at.handle:
+            raise TypeError(f"memory on {self.device} has no addresses")
         return self.layout.at.offset
 
     @property
@@ -169,9 +173,11 @@ cdef class Array:
         check_signs(self, BufferError)
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the array is on {self.device}, not on DLPack device {dl_device}")
-        if stream is not None:
+        if stream is not None and on_host(self.layout.at.device):
             raise ValueError(f"a host array takes stream=None, not {stream!r}")
         cdef Array exported = duplicate(self) if copy else self
+        if stream != -1 and not on_host(self.layout.at.device):  # -1 asks for no ordering
+            await_device(self.layout.at.device)
         return export_dlpack(&exported.layout, max_version and max_version[0] >= 1, copy)
 
 
@@ -201,7 +207,8 @@ cdef Array duplicate(Array array):
         batch.kept += (copy, array)
         batch.add(&move)
         batch.seal()
-        run_batches([batch], None)
+        uses = [use_of(&view.at, None), use_of(&array.layout.at, None)]
+        run_batches([batch], None, None if on_host(view.at.device) else uses)
     return copy
 
 

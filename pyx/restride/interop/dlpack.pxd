@@ -5,4 +5,5 @@ from restride.plan.view cimport View
 cdef const DLExchangeApi* exchange_api(object kind) except? NULL
 cdef int read_dl_tensor(const DLTensor* tensor, View* view) except -1
 cdef object read_dlpack(object array, View* view)
+cdef object producer_of(object owner)
 cdef object export_dlpack(const View* view, bint versioned, bint copied)

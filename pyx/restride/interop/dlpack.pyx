@@ -162,6 +162,11 @@ cdef object read_dlpack(object array, View* view):
     return imported
 
 
+cdef object producer_of(object owner):
+    """The array behind a View's owner."""
+    return (<Imported>owner).producer if type(owner) is Imported else owner
+
+
 cdef void end_export(Export* export) noexcept nogil:
     if Py_IsInitialized():  # a consumer may outlive the interpreter
         with gil:

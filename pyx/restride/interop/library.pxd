@@ -1,4 +1,4 @@
-from restride.plan.view cimport View
+from restride.plan.view cimport DeviceId, View
 
 
 cdef class Library:
@@ -6,6 +6,7 @@ cdef class Library:
 
     cdef object read(self, object array, View* view)
     cdef int mark_written(self, object array) except -1
+    cdef object current_stream(self, DeviceId device)
     cdef bint holds(self, const View* view) except -1
     cdef object allocate(self, View* view, object stream)
     cdef object finish(self, object allocated)

@@ -20,6 +20,15 @@ cdef class Library:
         """Called for each destination once its checks have passed."""
         return 0
 
+    cdef object current_stream(self, DeviceId device):
+        """The Stream on which this library now orders work on a device, and the reuse of memory.
+
+        None stands for the device's default stream, and has the array kept alive until the copy
+        is done. It is asked of the library of each device View's owner, in every call. Make the
+        Stream with `restride.runtime.streams.borrow_stream`, and cache it by handle.
+        """
+        return None
+
     cdef bint holds(self, const View* view) except -1:
         """Whether a new array of this library can have the view's device, dtype and strides."""
         return view.at.device.target == HOST

@@ -9,11 +9,12 @@ cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer
 
 from restride.interop.array cimport ARRAYS, new_array
-from restride.interop.dlpack cimport read_dlpack
+from restride.interop.dlpack cimport producer_of, read_dlpack
 from restride.interop.library cimport NUMPY
 from restride.interop.ndarrays cimport read_ndarray
 from restride.plan.overlap cimport may_overlap_itself
 from restride.plan.view cimport shape_of, size_of, strides_of
+from restride.runtime.dispatch cimport use_of
 
 cnp.import_array()
 
@@ -94,6 +95,13 @@ cdef object read_destination(object array, View* view):
 
 cdef int mark_written(object array) except -1:
     return 0 if type(array) is cnp.ndarray else library_of(array).mark_written(array)
+
+
+cdef tuple device_use(const Location* at):
+    """What the runtime needs to order a copy with the other work on an array on a device."""
+    if at.handle:  # only restride has such memory
+        return use_of(at, None)
+    return use_of(at, library_of(producer_of(<object>at.owner)).current_stream(at.device))
 
 
 cdef bint overrides_numpy(object array) except -1:

@@ -9,6 +9,7 @@ from restride.interop.ndarrays cimport wrap_in_ndarray
 from restride.interop.reading cimport read_source
 from restride.plan.view cimport NEGATED_IMAG, NEGATED_REAL, on_host
 from restride.runtime.devices cimport public_device
+from restride.runtime.dispatch cimport await_writes
 
 
 cdef object stored_values(const View* view):
@@ -17,6 +18,7 @@ cdef object stored_values(const View* view):
             f"restride has no kernel for this operation on {<object>view.dtype}, and NumPy cannot "
             f"reach an array on {public_device(view.at.device)}"
         )
+    await_writes(view)
     return wrap_in_ndarray(view)
 
 

@@ -3,7 +3,7 @@ cimport cython
 from restride.ops.lowering cimport Extras
 from restride.plan.batch cimport Batch
 from restride.plan.move cimport Move
-from restride.plan.view cimport View
+from restride.plan.view cimport Location, View
 
 
 cdef enum Order:
@@ -21,8 +21,10 @@ cdef class Job:
     cdef Batch batch
     cdef Batch snapshots  # sources set aside before anything is written, or None
     cdef list kept
+    cdef list uses  # of arrays on devices, or None
 
     cdef int keep(self, object owner) except -1
+    cdef int use(self, const Location* at) except -1
     cdef int add(
         self, const View* dst, const View* src, const Extras* extras, bint overlaps
     ) except -1

@@ -9,6 +9,7 @@ from libc.string cimport memset
 
 from restride.host.engine cimport run_move
 from restride.interop.ndarrays cimport read_ndarray
+from restride.interop.reading cimport device_use
 from restride.ops.by_numpy cimport later_numpy_copy, numpy_copy
 from restride.ops.lowering cimport (
     BY_FIELDS, BY_PARTS, ONE_MOVE, clear_extras, field_runs, lower, take_part, way_to_copy,
@@ -18,8 +19,8 @@ from restride.plan.element cimport OPAQUE, Element, is_complex
 from restride.plan.move cimport Axis, Conversion, copy_move, plain_axis, simplify
 from restride.plan.overlap cimport may_overlap
 from restride.plan.sizes cimport extent_t
-from restride.plan.view cimport broadcast, copy_view, on_host, same_memory, size_of
-from restride.runtime.dispatch cimport allocate_at, run_batches
+from restride.plan.view cimport HOST, broadcast, copy_view, on_host, same_memory, size_of
+from restride.runtime.dispatch cimport allocate_at, await_stream, run_batches
 
 cdef object ZERO = np.zeros((), np.float32)
 
@@ -45,14 +46,22 @@ cdef class Job:
         self.kept.append(owner)
         return 0
 
+    cdef int use(self, const Location* at) except -1:
+        """Keep an array alive, and have the copies follow its current stream."""
+        if not on_host(at.device):
+            if self.uses is None:
+                self.uses = []
+            self.uses.append(device_use(at))
+        return self.keep(<object>at.owner)
+
     cdef int add(
         self, const View* dst, const View* src, const Extras* extras, bint overlaps
     ) except -1:
         """Add a copy between views of one shape. `overlaps`: the Job may write to the source."""
         if not size_of(dst) or not dst.element.size:
             return 0
-        self.keep(<object>dst.at.owner)
-        self.keep(<object>src.at.owner)
+        self.use(&dst.at)
+        self.use(&src.at)
         if overlaps and self.order == IN_TURN:
             self.end_batch()
         way = way_to_copy(dst, src)
@@ -62,6 +71,7 @@ cdef class Job:
             return self.add_parts(dst, src, extras, overlaps)
         if way == BY_FIELDS:
             return self.add_fields(dst, src, extras, overlaps)
+        await_stream(self.stream)
         if self.order == IN_TURN:
             return self.add_step(later_numpy_copy(dst, src, overlaps))
         return self.add_step(numpy_copy(dst, src, overlaps, True))
@@ -130,7 +140,10 @@ cdef class Job:
             snapshot.axes[position].src_table = axis.src_table
             axis.src, axis.src_table = 0 if repeats else size, NULL
             size *= snapshot.axes[position].extent
-        self.keep(allocate_at(&move.src.at, size, self.stream))
+        if on_host(move.src.at.device):  # a temporary is not worth pinning
+            move.src.at.device.target = HOST
+        _owner = allocate_at(&move.src.at, size, self.stream)
+        self.use(&move.src.at)
         snapshot.dst = move.src
         simplify(&snapshot)
         simplify(move)
@@ -178,10 +191,11 @@ cdef class Job:
             if type(step) is Batch:
                 batches.append(step)
             else:
-                run_batches(batches, self.stream)
+                run_batches(batches, self.stream, self.uses)
+                await_stream(self.stream)
                 batches = []
                 step()
-        return run_batches(batches, self.stream)
+        return run_batches(batches, self.stream, self.uses)
 
 
 cdef Job new_job(Order order, object stream, bint fresh):

@@ -1,7 +1,20 @@
+cimport cython
+
 from restride.plan.view cimport DeviceId
 
 
+cdef enum:
+    CUDA = 2  # after HOST and PINNED; plug-ins are numbered from here on as they load
+
+
+@cython.final
+cdef class Device:
+    cdef DeviceId id
+
+
+cdef object target_at(int number)
 cdef DeviceId parse_device(object device) except *
-cdef object public_device(DeviceId device)
+cdef Device public_device(DeviceId device)
+cdef bint has_addresses(DeviceId device) except -1
 cdef DeviceId device_from_dlpack(int kind, int index) except *
 cdef tuple dlpack_device(DeviceId device)
