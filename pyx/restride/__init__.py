@@ -1,6 +1,8 @@
 """Move N-dimensional arrays between layouts, dtypes and devices at the speed of the memory."""
 
-from restride.host.allocator import empty_cache, memory_stats
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from restride.host.pool import get_num_threads, set_num_threads
 from restride.interop.array import Array
 from restride.interop.reading import asarray
@@ -10,10 +12,36 @@ from restride.ops.creating import ascontiguousarray, asfortranarray, copy, empty
 from restride.ops.gathering import copy_blocks, take
 from restride.ops.joining import concatenate, split_copy, stack
 from restride.ops.padding import pad
-from restride.runtime.devices import devices
+from restride.runtime.devices import Device, devices
+from restride.runtime.dispatch import empty_cache, memory_stats
+
+if TYPE_CHECKING:
+    from restride.runtime.contexts import DeviceContext, DeviceGuard
+    from restride.runtime.errors import DeviceError, DeviceUnavailable
+    from restride.runtime.places import Place
+    from restride.runtime.streams import Event, Stream
+
+# Work on the host needs none of these, so their modules load on first use.
+_LAZY = {
+    "DeviceContext": "restride.runtime.contexts",
+    "DeviceError": "restride.runtime.errors",
+    "DeviceGuard": "restride.runtime.contexts",
+    "DeviceUnavailable": "restride.runtime.errors",
+    "Event": "restride.runtime.streams",
+    "Place": "restride.runtime.places",
+    "Stream": "restride.runtime.streams",
+}
 
 __all__ = [
     "Array",
+    "Device",
+    "DeviceContext",
+    "DeviceError",
+    "DeviceGuard",
+    "DeviceUnavailable",
+    "Event",
+    "Place",
+    "Stream",
     "asarray",
     "ascontiguousarray",
     "asfortranarray",
@@ -35,3 +63,15 @@ __all__ = [
     "take",
     "to",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "testing":
+        return import_module("restride.testing")
+    if name not in _LAZY:
+        raise AttributeError(f"module 'restride' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(_LAZY[name]), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

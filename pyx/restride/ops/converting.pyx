@@ -13,8 +13,9 @@ from restride.ops.by_numpy cimport is_concrete
 from restride.ops.job cimport transfer
 from restride.ops.lowering cimport Extras, clear_extras
 from restride.plan.element cimport OPAQUE, as_dtype, is_integer
-from restride.plan.view cimport DeviceId, View, copy_view, permute, same_device
+from restride.plan.view cimport HOST, DeviceId, View, copy_view, permute, same_device
 from restride.runtime.devices cimport parse_device, public_device
+from restride.runtime.dispatch cimport await_stream
 
 
 cdef object apply_layout(View* view, object layout):
@@ -46,6 +47,17 @@ cdef Result check_out(object out, View* view, const View* source, object device,
     return result
 
 
+cdef int await_operands(object scale, object shift, object stream) except -1:
+    """They are read during the call, and `stream` may still be computing them on a device."""
+    cdef View view
+    for operand in () if stream is None else (scale, shift):
+        if hasattr(operand, "__dlpack__"):
+            _owner = read_source(operand, &view)
+            if view.at.device.target != HOST:
+                return await_stream(stream)
+    return 0
+
+
 def to(
     a, device=None, *, dtype=None, layout=None, scale=None, shift=None, clip=None, out=None,
     like=None, stream=None,
@@ -54,12 +66,19 @@ def to(
 
     In order: move to `device`, permute by `layout`, compute `x * scale + shift`, clip to the pair
     `clip`, and cast to `dtype`. Floats become integers by rounding half to even, and saturate.
+
+    `device` may be a `Place`, which also gives the dtype and the layout. `layout` then names the
+    source's alone, and is the Place's if left out.
     """
     cdef View source, view
     cdef Extras extras
     cdef Result result
     cdef list operands = []
     _owner = read_source(a, &source)
+    if device is not None and hasattr(device, "precision"):  # a Place
+        device, dtype, layout = device._arguments_of_to(dtype, layout, source.rank)
+    if scale is not None or shift is not None:
+        await_operands(scale, shift, stream)
     channel_axis = None if layout is None else apply_layout(&source, layout)
     scale = read_operand(scale, "scale", &source, channel_axis)
     shift = read_operand(shift, "shift", &source, channel_axis)
@@ -84,6 +103,7 @@ def to(
     if computes and has_kernel(&view, &source, scale, shift):
         operands = prepare_arithmetic(&extras, &view, &source, scale, shift, bounds)
     elif computes or is_integer(view.element.scalar) and is_long_double(&source):
+        await_stream(stream)
         _owner = read_source(compute_by_numpy(&view, &source, scale, shift, bounds), &source)
     transfer(&view, &source, &extras, operands, out is None, stream)
     return result.finish()

@@ -17,7 +17,7 @@ from typing import Any
 
 from restride.runtime.enums import TargetType
 from restride.runtime.errors import DeviceUnavailable
-from restride.runtime.target import API_VERSION, GROUPS, REQUIRED, TargetWrapper
+from restride.runtime.target import API_VERSION, GROUPS, REQUIRED, TargetWrapper, provides
 
 _DLPACK_CUDA = (2, 13)  # device and managed memory
 
@@ -85,10 +85,10 @@ def check_interface(target: object) -> None:
     if not isinstance(target, TargetWrapper):
         raise TypeError(f"a target is an instance of a TargetWrapper subclass, not {target!r}")
     missing = [name for name in ("name", "api_version") if not hasattr(target, name)]
-    missing += [method for method in REQUIRED if not target.provides(method)]
+    missing += [method for method in REQUIRED if not provides(target, method)]
     for group in GROUPS:
-        if any(map(target.provides, group)):
-            missing += [method for method in group if not target.provides(method)]
+        if any(provides(target, method) for method in group):
+            missing += [method for method in group if not provides(target, method)]
     if missing:
         raise TypeError(f"the target {type(target).__name__} lacks {', '.join(missing)}")
     if not isinstance(target.name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", target.name):

@@ -14,7 +14,6 @@ cdef class Stream(Queue):
     cdef object __weakref__
 
     cdef Event mark(self, bint timed)
-    cdef int follow(self, Stream other) except -1
     cdef int keep_until_done(self, Span written) except -1
     cdef int release_finished(self) except -1
     cdef int raise_failure(self) except -1
@@ -38,4 +37,5 @@ cdef Stream borrow_stream(DeviceId device, object handle, object foreign)
 cdef Stream default_stream(DeviceId device)
 cdef Stream as_stream(object stream)
 cdef bint same_stream(Stream a, Stream b) except -1
+cdef int await_kept(DeviceId device) except -1
 cpdef release_finished()

@@ -8,7 +8,7 @@ from restride.runtime import registry
 
 cimport cython
 
-from restride.plan.view cimport same_device
+from restride.plan.view cimport PINNED, same_device
 from restride.runtime.devices cimport CUDA, parse_device, public_device, target_at
 
 cdef dict default_streams = {}
@@ -125,11 +125,6 @@ cdef class Stream(Queue):
         if timed and event.handle is None:  # a target with no events has finished already
             event.handle, event.created = perf_counter(), False
         return event
-
-    cdef int follow(self, Stream other) except -1:
-        if not same_stream(self, other):
-            self.wait(other)
-        return 0
 
     cdef int keep_until_done(self, Span written) except -1:
         """Hold on to all that is in `kept` until the work queued so far is done."""
@@ -263,6 +258,14 @@ cpdef release_finished():
     if busy:
         for stream in list(busy):
             (<Stream>stream).release_finished()
+
+
+cdef int await_kept(DeviceId device) except -1:
+    """Wait for the work that keeps arrays alive on a device. Any may keep pinned memory."""
+    for stream in list(busy):
+        if device.target == PINNED or same_device((<Stream>stream).where, device):
+            stream.synchronize()
+    return 0
 
 
 def await_host_writes(long long start, long long stop):

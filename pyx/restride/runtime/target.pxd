@@ -27,6 +27,7 @@ cdef class TargetWrapper:
     cdef bint frees_in_order
     cdef bint stages_pageable
     cdef readonly bint lost_in_fork
+    cdef bint has_streams
     cdef bint has_pitched
     cdef object current  # per thread, for targets with no current device of their own
 
@@ -56,3 +57,6 @@ cdef class TargetWrapper:
     cdef int run_batch(self, Batch batch, Queue stream) except -1
     cdef bint take_move(self, const Move* move, Queue stream) except -1
     cdef str describe_move(self, const Move* move)
+
+
+cpdef bint provides(TargetWrapper target, str method) except -1

@@ -41,6 +41,12 @@ cdef class Memory:
     """What `Location.handle` points to. `handle` is what the target's `malloc` returned."""
 
 
+cpdef bint provides(TargetWrapper target, str method) except -1:
+    """Whether a target has its own version of a method."""
+    own = getattr(type(target), method, None)
+    return callable(own) and own is not getattr(TargetWrapper, method)
+
+
 cdef tuple argument(const Location* at, extent_t size, int access):
     """A Location as the public methods take it: memory, and an offset into it."""
     if on_host(at.device):
@@ -71,7 +77,7 @@ cdef class TargetWrapper:
                      on the device before a download.
     frees_in_order   `release` is ordered on the stream that it is given, so work on that stream
                      need not keep the memory alive.
-    stages_pageable  Large dense pageable transfers go through the pinned staging ring too.
+    stages_pageable  Dense pageable transfers go through the pinned staging ring too.
 
     `lost_in_fork` is set in a forked child, unless the target sets `survives_fork`. The runtime
     then calls nothing of the target's, destructors included, and raises `DeviceUnavailable`.
@@ -82,12 +88,8 @@ cdef class TargetWrapper:
 
     def __cinit__(self):
         self.current = threading.local()
-        self.has_pitched = self.provides("memcpy_2d")
-
-    def provides(self, str method):
-        """Whether this target has its own version of a method."""
-        own = getattr(type(self), method, None)
-        return callable(own) and own is not getattr(TargetWrapper, method)
+        self.has_streams = provides(self, "memcpy_async")
+        self.has_pitched = provides(self, "memcpy_2d")
 
     def _after_fork(self):
         self.lost_in_fork = not self.survives_fork

@@ -1,0 +1,263 @@
+"""Runs the Batches of a call that involves a device or a stream."""
+
+from restride.runtime import registry
+from restride.runtime.streams import await_host_writes  # noqa: F401, for the front door
+
+cimport cython
+
+from restride.host.engine cimport run_batch, run_move
+from restride.plan.batch cimport Batch, new_batch
+from restride.plan.move cimport Move
+from restride.plan.sizes cimport extent_t
+from restride.plan.view cimport HOST, PINNED, DeviceId, Location, on_host, same_device
+from restride.runtime.devices cimport Device, public_device
+from restride.runtime.lanes cimport Lane, new_lane
+from restride.runtime.memory cimport Allocation, new_allocation, usage_of
+from restride.runtime.routes cimport (
+    KERNEL, ROWS, SCRATCH, STAGED, THROUGH_HOST, Route, cross, pass_through_host, route_on_device,
+    route_with_host, runs_as_kernel,
+)
+from restride.runtime.rows cimport copy_by_rows, count_calls
+from restride.runtime.staging cimport empty_rings, staging_bytes
+from restride.runtime.streams cimport (
+    Stream, as_stream, default_stream, enter_device, leave_device, release_finished, same_stream,
+)
+
+
+cdef inline bint stays_on_host(const Move* move) noexcept:
+    return on_host(move.dst.at.device) and on_host(move.src.at.device)
+
+
+cdef inline bint is_pinned_to_pinned(const Move* move) noexcept:
+    return move.dst.at.device.target == PINNED and move.src.at.device.target == PINNED
+
+
+cdef bint is_freed_in_order(Lane lane, object owner, Stream current) except -1:
+    """Whether an array's memory cannot be reused before the lane's work is done."""
+    if current is not None:  # without `stream=`, it is made to wait for the lane
+        return not lane.given or same_stream(current, lane.stream)
+    return (
+        type(owner) is Allocation
+        and lane.target.frees_in_order
+        and same_stream((<Allocation>owner).stream, lane.stream)
+    )
+
+
+@cython.final
+@cython.freelist(4)
+cdef class Call:
+    cdef list lanes  # one for each device; that of `stream=` is first
+
+    cdef Lane lane_of(self, DeviceId device):
+        for lane in self.lanes:
+            if same_device((<Lane>lane).stream.where, device):
+                return <Lane>lane
+        return None
+
+    cdef int start(self, Stream given, list uses) except -1:
+        cdef Lane lane
+        cdef Device device
+        cdef Stream current
+        self.lanes = []
+        if given is not None:
+            check_stream(given, uses)
+            self.lanes.append(new_lane(given, True))
+        for device, _, current in uses:  # a library's own stream goes before the default one
+            if current is not None and self.lane_of(device.id) is None:
+                self.lanes.append(new_lane(current, False))
+        for device, owner, current in uses:
+            lane = self.lane_of(device.id)
+            if lane is None:
+                lane = new_lane(default_stream(device.id), False)
+                self.lanes.append(lane)
+            lane.follow(default_stream(device.id) if current is None else current)
+            lane.must_keep |= not is_freed_in_order(lane, owner, current)
+        for lane in self.lanes:
+            if lane.capturing:
+                return 0
+        release_finished()
+        return 0
+
+    cdef int finish(self, list batches, list uses, Py_ssize_t first) except -1:
+        if first < len(self.lanes):
+            try:
+                (<Lane>self.lanes[first]).finish(batches, uses)
+            finally:
+                self.finish(batches, uses, first + 1)
+        return 0
+
+    cdef int settle(self) except -1:
+        for lane in self.lanes:
+            (<Lane>lane).settle()
+        return 0
+
+    cdef Lane kernel_lane(self, const Move* move):
+        """The lane whose target runs this Move by itself, or None."""
+        cdef Lane lane = None if on_host(move.dst.at.device) else self.lane_of(move.dst.at.device)
+        return lane if lane is not None and runs_as_kernel(lane, move) else None
+
+    cdef int run(self, Batch batch) except -1:
+        cdef Py_ssize_t start = 0, stop
+        cdef Lane lane
+        if is_for_the_host(batch):
+            self.settle()
+            return run_batch(batch)
+        while start < batch.count:
+            lane, stop = self.kernel_lane(batch.moves[start]), start + 1
+            if lane is None:
+                self.route(batch.moves[start])
+            else:
+                while stop < batch.count and self.kernel_lane(batch.moves[stop]) is lane:
+                    stop += 1
+                run_kernels(lane, part_of(batch, start, stop))
+            start = stop
+        return 0
+
+    cdef int route(self, const Move* move) except -1:
+        cdef Lane to = self.lane_of(move.dst.at.device), source = self.lane_of(move.src.at.device)
+        cdef Lane lane = self.lanes[0] if stays_on_host(move) else (
+            source if on_host(move.dst.at.device) else to
+        )
+        cdef int previous = enter_device(lane.target, lane.stream.where.index)
+        try:
+            if stays_on_host(move):
+                self.run_on_host(lane, move)
+            elif on_host(move.dst.at.device) or on_host(move.src.at.device):
+                cross(lane, move)
+            else:
+                run_between(to, source, move)
+        finally:
+            leave_device(lane.target, lane.stream.where.index, previous)
+        if len(self.lanes) > 1 and (lane.lent_pageable or lane.lent_pinned):
+            lane.settle()  # the next Move may reach the same host memory from another device
+        return 0
+
+    cdef int run_on_host(self, Lane lane, const Move* move) except -1:
+        if lane.given and is_pinned_to_pinned(move):
+            if lane.target.is_pinned(move, True) and lane.target.is_pinned(move, False):
+                lane.lend(move, True)
+                if lane.target.take_move(move, lane.stream):
+                    return 0
+        self.settle()
+        return run_move(move)
+
+
+cdef int check_stream(Stream given, list uses) except -1:
+    for use in uses:
+        if same_device((<Device>(<tuple>use)[0]).id, given.where):
+            return 0
+    if uses:
+        raise ValueError(f"the stream is on {given.device}, but the copy is on {uses[0][0]}")
+    return 0
+
+
+cdef bint is_for_the_host(Batch batch) noexcept:
+    cdef Py_ssize_t position
+    for position in range(batch.count):
+        if not stays_on_host(batch.moves[position]) or is_pinned_to_pinned(batch.moves[position]):
+            return False
+    return True
+
+
+cdef Batch part_of(Batch batch, Py_ssize_t start, Py_ssize_t stop):
+    cdef Py_ssize_t position
+    if stop - start == batch.count:
+        return batch
+    cdef Batch part = new_batch(True)  # which merges nothing
+    for position in range(start, stop):
+        part.add(batch.moves[position])
+    part.ordered, part.kept = batch.ordered, batch.kept
+    return part
+
+
+cdef int run_kernels(Lane lane, Batch batch) except -1:
+    cdef int previous = enter_device(lane.target, lane.stream.where.index)
+    try:
+        return lane.target.run_batch(batch, lane.stream)
+    finally:
+        leave_device(lane.target, lane.stream.where.index, previous)
+
+
+cdef int run_between(Lane to, Lane source, const Move* move) except -1:
+    """Run a Move that has a device on both sides."""
+    if to is source:
+        if route_on_device(to, move) == ROWS:
+            return copy_by_rows(move, to.stream)
+    elif to.target is source.target and to.target.has_kernels:
+        to.stream.wait(source.stream)
+        if to.target.take_move(move, to.stream):
+            source.stream.wait(to.stream)
+            return 0
+    return pass_through_host(to, source, move)
+
+
+def run(list batches, stream, list uses):
+    cdef Call call = Call.__new__(Call)
+    call.start(None if stream is None else as_stream(stream), uses)
+    try:
+        for batch in batches:
+            call.run(<Batch>batch)
+    finally:
+        call.finish(batches, uses, 0)
+
+
+def allocate(Device device, extent_t size, stream):
+    """The owner of new memory, and its address if it has one."""
+    cdef Stream order = None if stream is None else as_stream(stream)
+    if order is None or not same_device(order.where, device.id):
+        order = default_stream(device.id)
+    cdef Allocation block = new_allocation(size, order)
+    cdef Location at = block.location()
+    return block, None if at.handle else at.offset
+
+
+def await_stream(stream):
+    new_lane(as_stream(stream), True).settle()
+
+
+def await_device(Device device):
+    new_lane(default_stream(device.id), False).settle()
+
+
+cdef dict ROUTE_NAMES = {
+    ROWS: "straight",
+    KERNEL: "by a kernel",
+    STAGED: "through the staging ring, with the host engine on the host's side",
+    SCRATCH: "in dense form, with a kernel on the device's side",
+    THROUGH_HOST: "through the host",
+}
+
+
+def describe(Batch batch):
+    """The route of a Batch's one Move."""
+    cdef const Move* move = batch.moves[0]
+    cdef DeviceId dst = move.dst.at.device, src = move.src.at.device
+    cdef Lane lane = new_lane(default_stream(src if on_host(dst) else dst), False)
+    cdef Route route = THROUGH_HOST
+    if on_host(dst) or on_host(src):
+        route = route_with_host(lane, move, lane.target.is_pinned(move, on_host(dst)))
+    elif same_device(dst, src):
+        route = route_on_device(lane, move)
+    lines = [f"route: {public_device(src)} to {public_device(dst)}, {ROUTE_NAMES[route]}"]
+    if route == ROWS:
+        lines.append(f"copies: {count_calls(move, lane.stream)}")
+    elif route == KERNEL:
+        lines.append(lane.target.describe_move(move))
+    return "\n".join(lines)
+
+
+def empty_cache():
+    release_finished()
+    empty_rings()
+    for _, target in registry.targets_in_use():
+        target.empty_cache()
+
+
+def memory_stats():
+    release_finished()
+    return {
+        target.name: usage_of(number) | {"staging_bytes": staging_bytes(number)}
+        | target.memory_stats()
+        for number, target in registry.targets_in_use()
+        if number != HOST
+    }
