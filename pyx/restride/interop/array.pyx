@@ -27,6 +27,21 @@ cdef tuple unpacked(tuple arguments):
     return tuple(arguments[0]) if len(arguments) == 1 and np.ndim(arguments[0]) else arguments
 
 
+cdef int set_layout(View* view, object shape, object dtype, object strides) except -1:
+    set_dtype(view, dtype)
+    set_shape(view, shape)
+    if view.element.scalar == BOXED or dtype.subdtype:
+        raise TypeError(f"raw memory cannot be viewed as {dtype}")
+    set_dense_strides(view, NULL)
+    if strides is not None:
+        strides = [index(stride) for stride in strides]
+        if len(strides) != view.rank or any([abs(stride) >> 63 for stride in strides]):
+            raise ValueError(f"strides {tuple(strides)} do not suit shape {shape_of(view)}")
+        for axis, stride in enumerate(strides):
+            view.strides[axis] = stride
+    return check_sizes(view)
+
+
 cdef class Array:
     """A strided view of memory on any device. It has no arithmetic.
 
@@ -44,23 +59,12 @@ cdef class Array:
         cdef View view
         cdef Span span
         pointer, dtype = index(pointer), as_dtype(dtype)
-        set_dtype(&view, dtype)
-        set_shape(&view, shape)
-        if view.element.scalar == BOXED or dtype.subdtype:
-            raise TypeError(f"raw memory cannot be viewed as {dtype}")
-        set_dense_strides(&view, NULL)
-        if strides is not None:
-            strides = [index(stride) for stride in strides]
-            if len(strides) != view.rank or any([abs(stride) >> 63 for stride in strides]):
-                raise ValueError(f"strides {tuple(strides)} do not suit shape {shape_of(&view)}")
-            for axis, stride in enumerate(strides):
-                view.strides[axis] = stride
-        check_sizes(&view)
+        set_layout(&view, shape, dtype, strides)
         if not 0 <= pointer < 1 << 62:
             raise ValueError(f"{pointer:#x} is not an address")
         view.at = Location(parse_device(device), NULL, pointer, <PyObject*>owner)
         if not has_addresses(view.at.device):
-            raise ValueError(f"memory on {public_device(view.at.device)} has no addresses")
+            raise ValueError(f"memory on {public_device(view.at.device)} has no addresses: see handle and offset")
         view.writable, view.negated, span = writable, 0, span_of(&view)
         if span.start <= 0 and size_of(&view):
             raise ValueError(f"shape {shape_of(&view)} at {pointer:#x} reaches a null pointer")
@@ -108,6 +112,16 @@ cdef class Array:
         return self.layout.at.offset
 
     @property
+    def handle(self):
+        """What the target's `malloc` gave, on a device without addresses; else None."""
+        return (<object>self.layout.at.handle).handle if self.layout.at.handle else None
+
+    @property
+    def offset(self):
+        """Bytes from the start of `handle` to the first element; the address if there is none."""
+        return self.layout.at.offset
+
+    @property
     def writable(self):
         return self.layout.writable
 
@@ -149,6 +163,17 @@ cdef class Array:
         cdef Array result = self.derive()
         result.dtype = as_dtype(dtype)
         reinterpret(&result.layout, result.dtype)
+        return result
+
+    def _strided(self, offset, shape, dtype, strides):
+        """Any view of the bytes that this array spans, `offset` bytes from its first element."""
+        cdef Array result = self.derive()
+        result.dtype = as_dtype(dtype)
+        set_layout(&result.layout, shape, result.dtype, strides)
+        result.layout.at.offset += index(offset)
+        cdef Span whole = span_of(&self.layout), part = span_of(&result.layout)
+        if size_of(&result.layout) and (part.start < whole.start or part.stop > whole.stop):
+            raise ValueError(f"shape {result.shape} with strides {result.strides} leaves {self}")
         return result
 
     def __array__(self, dtype=None, copy=None):

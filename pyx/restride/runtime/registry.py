@@ -9,7 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
@@ -28,6 +28,7 @@ class _Entry:
     create: Callable[[], TargetWrapper]
     target: TargetWrapper | None = None  # once it has been used
     devices: int = 0
+    listed: bool = True
 
 
 def _create_host() -> TargetWrapper:
@@ -111,6 +112,21 @@ def register_target(target: TargetWrapper) -> TargetWrapper:
     return target
 
 
+@contextmanager
+def on_trial(target: TargetWrapper) -> Iterator[str]:
+    """A name for a target's devices, which lasts for the block if it is not registered."""
+    if target.name in _numbers and _entries[_numbers[target.name]].target is target:
+        yield target.name
+        return
+    with _lock:
+        name = f"{target.name}-trial-{len(_entries)}"
+        _add(_Entry(name, lambda: target, listed=False))
+    try:
+        yield name
+    finally:
+        del _numbers[name]
+
+
 def _load(entry: _Entry) -> TargetWrapper:
     with _lock:
         if entry.target is None:
@@ -174,7 +190,8 @@ def _usable(first: int) -> Iterator[tuple[int, TargetWrapper]]:
     _discover()
     for number in range(first, len(_entries)):
         with suppress(DeviceUnavailable):
-            yield number, target_at(number)
+            if _entries[number].listed:
+                yield number, target_at(number)
 
 
 def usable_devices() -> list[tuple[int, int]]:
@@ -188,15 +205,16 @@ def targets_in_use() -> list[tuple[int, TargetWrapper]]:
     return [
         (number, entry.target)
         for number, entry in enumerate(_entries)
-        if entry.target and not entry.target.lost_in_fork
+        if entry.target and entry.listed and not entry.target.lost_in_fork
     ]
 
 
 def _after_fork() -> None:
     global _lock
     _lock = threading.RLock()
-    for _, target in targets_in_use():
-        target._after_fork()
+    for entry in _entries:
+        if entry.target:
+            entry.target._after_fork()
 
 
 os.register_at_fork(after_in_child=_after_fork)

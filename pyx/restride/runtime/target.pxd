@@ -19,7 +19,7 @@ cdef class Queue:
 
 
 cdef class Memory:
-    cdef object handle
+    cdef readonly object handle
 
 
 cdef class TargetWrapper:
