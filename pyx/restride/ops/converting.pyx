@@ -10,10 +10,10 @@ from restride.ops.arithmetic cimport (
     compute_by_numpy, has_kernel, prepare_arithmetic, read_clip, read_operand,
 )
 from restride.ops.by_numpy cimport is_concrete
-from restride.ops.job cimport transfer
+from restride.ops.job cimport await_argument, transfer
 from restride.ops.lowering cimport Extras, clear_extras
 from restride.plan.element cimport OPAQUE, as_dtype, is_integer
-from restride.plan.view cimport HOST, DeviceId, View, copy_view, permute, same_device
+from restride.plan.view cimport DeviceId, View, copy_view, permute, same_device
 from restride.runtime.devices cimport parse_device, public_device
 from restride.runtime.dispatch cimport await_stream
 
@@ -47,17 +47,6 @@ cdef Result check_out(object out, View* view, const View* source, object device,
     return result
 
 
-cdef int await_operands(object scale, object shift, object stream) except -1:
-    """They are read during the call, and `stream` may still be computing them on a device."""
-    cdef View view
-    for operand in () if stream is None else (scale, shift):
-        if hasattr(operand, "__dlpack__"):
-            _owner = read_source(operand, &view)
-            if view.at.device.target != HOST:
-                return await_stream(stream)
-    return 0
-
-
 def to(
     a, device=None, *, dtype=None, layout=None, scale=None, shift=None, clip=None, out=None,
     like=None, stream=None,
@@ -77,8 +66,9 @@ def to(
     _owner = read_source(a, &source)
     if device is not None and hasattr(device, "precision"):  # a Place
         device, dtype, layout = device._arguments_of_to(dtype, layout, source.rank)
-    if scale is not None or shift is not None:
-        await_operands(scale, shift, stream)
+    if stream is not None:
+        await_argument(scale, stream)
+        await_argument(shift, stream)
     channel_axis = None if layout is None else apply_layout(&source, layout)
     scale = read_operand(scale, "scale", &source, channel_axis)
     shift = read_operand(shift, "shift", &source, channel_axis)

@@ -45,6 +45,7 @@ cdef class Job:
     cdef int run(self) except -1
 
 
+cdef int await_argument(object argument, object stream) except -1
 cdef Job new_job(Order order, object stream, bint fresh)
 cdef int transfer(
     const View* dst, const View* src, const Extras* extras, object extras_owner, bint fresh,

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from restride.host.engine cimport run_move
 from restride.interop.ndarrays cimport read_ndarray
-from restride.interop.reading cimport device_use
+from restride.interop.reading cimport device_use, read_source
 from restride.ops.by_numpy cimport later_numpy_copy, numpy_copy
 from restride.ops.lowering cimport (
     BY_FIELDS, BY_PARTS, ONE_MOVE, clear_extras, field_runs, lower, take_part, way_to_copy,
@@ -196,6 +196,15 @@ cdef class Job:
                 batches = []
                 step()
         return run_batches(batches, self.stream, self.uses)
+
+
+cdef int await_argument(object argument, object stream) except -1:
+    """Before a small argument is fetched: `stream` may still be writing it, off the plain host."""
+    cdef View view
+    if stream is None or not hasattr(argument, "__dlpack__"):
+        return 0
+    _owner = read_source(argument, &view)
+    return 0 if view.at.device.target == HOST else await_stream(stream)
 
 
 cdef Job new_job(Order order, object stream, bint fresh):

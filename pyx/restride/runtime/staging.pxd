@@ -14,11 +14,10 @@ cdef class Slot:
     cdef object buffer
     cdef Location at
     cdef Event event  # after the last copy to or from it, or None
-    cdef size_t stream  # the identity of the stream that made that copy
+    cdef object stream  # a weak reference to the stream that made that copy
     cdef extent_t used  # bytes, by that copy
 
-    cdef bint is_free(self) except -1
-    cdef int wait(self) except -1
+    cdef bint is_free(self, bint waits) except -1
 
 
 @cython.final

@@ -2,11 +2,11 @@
 
 import os
 import threading
+import weakref
 
 import numpy as np
 
 cimport cython
-from cpython.object cimport PyObject
 
 from restride.host.allocator cimport new_ndarray
 from restride.plan.element cimport UINT8, dtype_of
@@ -33,19 +33,22 @@ def swap_slot_bytes(size):
 
 @cython.final
 cdef class Slot:
-    """A copy that failed has let go of the slot too. Its stream reports the failure."""
-
-    cdef bint is_free(self) except -1:
-        try:
-            return self.event is None or self.event.target.query_event(self.event.handle)
-        except Exception:
+    cdef bint is_free(self, bint waits) except -1:
+        """A copy that failed has let go of the slot too. Its own stream reports the failure."""
+        cdef Stream stream
+        if self.event is None:
             return True
-
-    cdef int wait(self) except -1:
-        if not self.is_free():
-            self.event.target.sync_event(self.event.handle)
+        try:
+            if waits:
+                self.event.target.sync_event(self.event.handle)
+            elif not self.event.target.query_event(self.event.handle):
+                return False
+        except Exception as error:
+            stream = self.stream()
+            if stream is not None:
+                stream.failure = stream.failure or error
         self.event = None
-        return 0
+        return True
 
 
 @cython.final
@@ -64,11 +67,11 @@ cdef class Ring:
             else:
                 self.idle.remove(slot)
         try:
-            slot.wait()
+            slot.is_free(True)
         except BaseException:
             self.give_back(slot)
             raise
-        slot.stream = <size_t><PyObject*>stream
+        slot.stream = weakref.ref(stream)
         return slot
 
     cdef Slot choose(self, Stream stream):
@@ -76,9 +79,9 @@ cdef class Ring:
         cdef Slot slot, oldest = None
         cdef extent_t ahead = 0
         for slot in reversed(self.idle):  # the latest is the likeliest to be in the cache
-            if slot.is_free():
+            if slot.is_free(False):
                 return slot
-            if slot.stream == <size_t><PyObject*>stream:
+            if slot.stream() is stream:
                 oldest, ahead = slot, ahead + slot.used
         if ahead >= MOST_BYTES_AHEAD or self.count == MOST_SLOTS:
             return oldest or self.idle[0]
@@ -107,7 +110,7 @@ cdef class Ring:
         cdef Slot slot
         with self.changed:
             for slot in self.idle.copy():
-                if slot.is_free():
+                if slot.is_free(False):
                     self.idle.remove(slot)
                     self.count -= 1
                     if slot.at.device.target == PINNED:
