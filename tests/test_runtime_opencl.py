@@ -61,6 +61,13 @@ def test_an_event_orders_two_streams(shut):
     assert_same(peek(last), VALUES)
 
 
+def test_query_sees_an_idle_queue_and_work_that_is_not_ours(shut):
+    stream = rs.Stream("opencl")
+    assert all(stream.query() for _ in range(20))
+    shut(stream)
+    assert not stream.query()
+
+
 def test_a_pyopencl_queue_is_a_stream(shut):
     source = rs.to(VALUES, "opencl")
     queue = cl.CommandQueue(rs.runtime.get_target("opencl").context(0))

@@ -136,6 +136,7 @@ def _check_events(trial: _Trial) -> None:
     target.sync_event(event)
     _require(np.array_equal(received, sent), "sync_event and stream_wait_event must wait")
     _require(target.query_event(event), "query_event must be true after sync_event")
+    _require(target.query_stream(second), "an idle stream must be seen to be idle")
 
 
 def _check_current_device(trial: _Trial) -> None:

@@ -64,7 +64,7 @@ cdef class Array:
             raise ValueError(f"{pointer:#x} is not an address")
         view.at = Location(parse_device(device), NULL, pointer, <PyObject*>owner)
         if not has_addresses(view.at.device):
-            raise ValueError(f"memory on {public_device(view.at.device)} has no addresses: see handle and offset")
+            raise ValueError(f"memory on {public_device(view.at.device)} has no addresses")
         view.writable, view.negated, span = writable, 0, span_of(&view)
         if span.start <= 0 and size_of(&view):
             raise ValueError(f"shape {shape_of(&view)} at {pointer:#x} reaches a null pointer")
@@ -108,7 +108,7 @@ cdef class Array:
     def pointer(self):
         """The address of the first element."""
         if self.layout.at.handle:
-            raise TypeError(f"memory on {self.device} has no addresses")
+            raise TypeError(f"memory on {self.device} has no addresses: see handle and offset")
         return self.layout.at.offset
 
     @property

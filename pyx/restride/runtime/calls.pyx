@@ -1,7 +1,6 @@
 """Runs the Batches of a call that involves a device or a stream."""
 
 from restride.runtime import registry
-from restride.runtime.streams import await_host_writes  # noqa: F401, for the front door
 
 cimport cython
 
@@ -9,7 +8,7 @@ from restride.host.engine cimport run_batch, run_move
 from restride.plan.batch cimport Batch, new_batch
 from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t
-from restride.plan.view cimport HOST, PINNED, DeviceId, Location, on_host, same_device
+from restride.plan.view cimport HOST, PINNED, DeviceId, Location, Span, on_host, same_device
 from restride.runtime.devices cimport Device, public_device
 from restride.runtime.lanes cimport Lane, new_lane
 from restride.runtime.memory cimport Allocation, new_allocation, usage_of
@@ -20,7 +19,8 @@ from restride.runtime.routes cimport (
 from restride.runtime.rows cimport copy_by_rows, count_calls
 from restride.runtime.staging cimport empty_rings, staging_bytes
 from restride.runtime.streams cimport (
-    Stream, as_stream, default_stream, enter_device, leave_device, release_finished, same_stream,
+    Stream, as_stream, await_host_writes, default_stream, enter_device, leave_device,
+    release_finished, same_stream,
 )
 
 
@@ -213,6 +213,10 @@ def allocate(Device device, extent_t size, stream):
 
 def await_stream(stream):
     new_lane(as_stream(stream), True).settle()
+
+
+def await_writes(extent_t start, extent_t stop):
+    await_host_writes(Span(start, stop))
 
 
 def await_device(Device device):

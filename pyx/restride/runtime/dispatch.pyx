@@ -61,7 +61,7 @@ cdef int run_batches(list batches, object stream, list uses) except -1:
 
 
 cdef int await_stream(object stream) except -1:
-    """Let the caller's `stream=` finish, before the host reads or writes an array outside a Move."""
+    """Let the caller's `stream=` finish, before the host touches an array outside a Move."""
     if stream is not None:
         calls().await_stream(stream)
     return 0
@@ -78,7 +78,7 @@ cdef int await_writes(const View* view) except -1:
     cdef Span span
     if loaded_calls is not None:
         span = span_of(view)
-        loaded_calls.await_host_writes(span.start, span.stop)
+        loaded_calls.await_writes(span.start, span.stop)
     return 0
 
 

@@ -38,4 +38,5 @@ cdef Stream default_stream(DeviceId device)
 cdef Stream as_stream(object stream)
 cdef bint same_stream(Stream a, Stream b) except -1
 cdef int await_kept(DeviceId device) except -1
+cdef int await_host_writes(Span span) except -1
 cpdef release_finished()

@@ -103,9 +103,18 @@ cdef class Stream(Queue):
 
     def query(self):
         """Whether all the work queued so far is done."""
-        cdef Event event = self.mark(False)
-        event.stream = self
-        return event.query()
+        cdef TargetWrapper target = usable(self.target, self.where)
+        release_finished()
+        if self.pending:
+            return False
+        cdef int previous = enter_device(target, self.where.index)
+        try:
+            if not target.query_stream(self.handle):
+                return False
+        finally:
+            leave_device(target, self.where.index, previous)
+        self.raise_failure()
+        return True
 
     def synchronize(self):
         """Wait for all the work queued so far, and raise if any of it failed."""
@@ -228,8 +237,9 @@ cdef Stream default_stream(DeviceId device):
         usable(stream.target, device)
         return stream
     handle = (<TargetWrapper>target_at(device.target)).default_stream(device.index)
-    stream = Stream(public_device(device)) if handle is None else borrow_stream(device, handle, None)
-    return default_streams.setdefault(key, stream)
+    if handle is None:
+        return default_streams.setdefault(key, Stream(public_device(device)))
+    return default_streams.setdefault(key, borrow_stream(device, handle, None))
 
 
 cdef Stream as_stream(object stream):
@@ -268,13 +278,14 @@ cdef int await_kept(DeviceId device) except -1:
     return 0
 
 
-def await_host_writes(long long start, long long stop):
-    """Wait for the queued copies that may write between two host addresses."""
+cdef int await_host_writes(Span span) except -1:
+    """Wait for the queued copies that may write to these host addresses."""
     cdef Event event
     for stream in list(busy):
         for event in list((<Stream>stream).pending):
-            if max(start, event.written.start) < min(stop, event.written.stop):
+            if max(span.start, event.written.start) < min(span.stop, event.written.stop):
                 event.synchronize()
+    return 0
 
 
 os.register_at_fork(after_in_child=busy.clear)

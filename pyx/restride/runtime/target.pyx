@@ -8,6 +8,7 @@ Before any call that names a stream, the runtime makes that stream's device curr
 """
 
 import threading
+from time import sleep
 
 from restride.runtime.enums import IoDirection
 
@@ -26,6 +27,8 @@ STREAM_GROUP = (
 # A target has all of a group or none of it.
 GROUPS = (STREAM_GROUP, ("get_device", "set_device"), ("malloc_pinned", "free_pinned"))
 
+cdef int LOOKS = 200
+cdef double SECONDS_BETWEEN_LOOKS = 1e-4
 cdef tuple DIRECTIONS = tuple(IoDirection)
 
 
@@ -64,7 +67,8 @@ cdef class TargetWrapper:
     Required: `name`, `api_version`, `num_devices`, `malloc`, `free` and `memcpy_sync`.
     Optional as a group: the stream and event methods, with `memcpy_async`. Optional one by one:
     `get_device` with `set_device`, `malloc_pinned` with `free_pinned`, `memcpy_2d`,
-    `elapsed_time`, `wrap_stream`, `empty_cache`, `memory_stats` and `dlpack_device_type`.
+    `query_stream`, `elapsed_time`, `wrap_stream`, `empty_cache`, `memory_stats` and
+    `dlpack_device_type`.
 
     Device memory is a handle from `malloc` and a byte offset. Host memory is a buffer of bytes and
     a byte offset. A target that sets `dlpack_device_type` has integer addresses for handles, and
@@ -171,6 +175,22 @@ cdef class TargetWrapper:
 
     def free_pinned(self, buffer):
         raise NotImplementedError("free_pinned")
+
+    def query_stream(self, stream):
+        """Whether all that is queued is done. Raises if any of it failed.
+
+        This version gives a new event a moment to pass, which takes time even on an idle stream.
+        """
+        event = self.create_marker(self.get_device())
+        try:
+            self.record_event(event, stream)
+            for _ in range(LOOKS):
+                if self.query_event(event):
+                    return True
+                sleep(SECONDS_BETWEEN_LOOKS)
+            return False
+        finally:
+            self.destroy_event(event)
 
     def elapsed_time(self, start, end):
         """Milliseconds between two events that are done."""
