@@ -14,7 +14,7 @@ from restride.ops.job cimport await_argument, transfer
 from restride.ops.lowering cimport Extras, clear_extras
 from restride.plan.element cimport OPAQUE, as_dtype, is_integer
 from restride.plan.view cimport DeviceId, View, copy_view, permute, same_device
-from restride.runtime.devices cimport parse_device, public_device
+from restride.runtime.devices cimport Device, parse_device, public_device
 from restride.runtime.dispatch cimport await_stream
 
 
@@ -64,7 +64,7 @@ def to(
     cdef Result result
     cdef list operands = []
     _owner = read_source(a, &source)
-    if device is not None and hasattr(device, "precision"):  # a Place
+    if device is not None and type(device) not in (str, Device) and hasattr(device, "precision"):
         device, dtype, layout = device._arguments_of_to(dtype, layout, source.rank)
     if stream is not None:
         await_argument(scale, stream)
