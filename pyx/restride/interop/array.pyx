@@ -18,13 +18,28 @@ from restride.plan.view cimport (
     Location, Span, check_sizes, copy_view, on_host, permute, set_dense_strides, set_dtype,
     set_shape, shape_of, size_of, span_of, strides_of,
 )
-from restride.runtime.devices cimport dlpack_device, parse_device, public_device
-from restride.runtime.dispatch cimport allocate_at, run_batches
+from restride.runtime.devices cimport dlpack_device, has_addresses, parse_device, public_device
+from restride.runtime.dispatch cimport allocate_at, await_device, run_batches, use_of
 
 
 cdef tuple unpacked(tuple arguments):
     """Both `f(1, 2)` and `f((1, 2))` are accepted, as by NumPy."""
     return tuple(arguments[0]) if len(arguments) == 1 and np.ndim(arguments[0]) else arguments
+
+
+cdef int set_layout(View* view, object shape, object dtype, object strides) except -1:
+    set_dtype(view, dtype)
+    set_shape(view, shape)
+    if view.element.scalar == BOXED or dtype.subdtype:
+        raise TypeError(f"raw memory cannot be viewed as {dtype}")
+    set_dense_strides(view, NULL)
+    if strides is not None:
+        strides = [index(stride) for stride in strides]
+        if len(strides) != view.rank or any([abs(stride) >> 63 for stride in strides]):
+            raise ValueError(f"strides {tuple(strides)} do not suit shape {shape_of(view)}")
+        for axis, stride in enumerate(strides):
+            view.strides[axis] = stride
+    return check_sizes(view)
 
 
 cdef class Array:
@@ -44,21 +59,12 @@ cdef class Array:
         cdef View view
         cdef Span span
         pointer, dtype = index(pointer), as_dtype(dtype)
-        set_dtype(&view, dtype)
-        set_shape(&view, shape)
-        if view.element.scalar == BOXED or dtype.subdtype:
-            raise TypeError(f"raw memory cannot be viewed as {dtype}")
-        set_dense_strides(&view, NULL)
-        if strides is not None:
-            strides = [index(stride) for stride in strides]
-            if len(strides) != view.rank or any([abs(stride) >> 63 for stride in strides]):
-                raise ValueError(f"strides {tuple(strides)} do not suit shape {shape_of(&view)}")
-            for axis, stride in enumerate(strides):
-                view.strides[axis] = stride
-        check_sizes(&view)
+        set_layout(&view, shape, dtype, strides)
         if not 0 <= pointer < 1 << 62:
             raise ValueError(f"{pointer:#x} is not an address")
         view.at = Location(parse_device(device), NULL, pointer, <PyObject*>owner)
+        if not has_addresses(view.at.device):
+            raise ValueError(f"memory on {public_device(view.at.device)} has no addresses")
         view.writable, view.negated, span = writable, 0, span_of(&view)
         if span.start <= 0 and size_of(&view):
             raise ValueError(f"shape {shape_of(&view)} at {pointer:#x} reaches a null pointer")
@@ -101,6 +107,18 @@ cdef class Array:
     @property
     def pointer(self):
         """The address of the first element."""
+        if self.layout.at.handle:
+            raise TypeError(f"memory on {self.device} has no addresses: see handle and offset")
+        return self.layout.at.offset
+
+    @property
+    def handle(self):
+        """What the target's `malloc` gave, on a device without addresses; else None."""
+        return (<object>self.layout.at.handle).handle if self.layout.at.handle else None
+
+    @property
+    def offset(self):
+        """Bytes from the start of `handle` to the first element; the address if there is none."""
         return self.layout.at.offset
 
     @property
@@ -147,6 +165,17 @@ cdef class Array:
         reinterpret(&result.layout, result.dtype)
         return result
 
+    def _strided(self, offset, shape, dtype, strides):
+        """Any view of the bytes that this array spans, `offset` bytes from its first element."""
+        cdef Array result = self.derive()
+        result.dtype = as_dtype(dtype)
+        set_layout(&result.layout, shape, result.dtype, strides)
+        result.layout.at.offset += index(offset)
+        cdef Span whole = span_of(&self.layout), part = span_of(&result.layout)
+        if size_of(&result.layout) and (part.start < whole.start or part.stop > whole.stop):
+            raise ValueError(f"shape {result.shape} with strides {result.strides} leaves {self}")
+        return result
+
     def __array__(self, dtype=None, copy=None):
         return np.array(shared_ndarray(self, TypeError), dtype, copy=copy)
 
@@ -169,9 +198,11 @@ cdef class Array:
         check_signs(self, BufferError)
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the array is on {self.device}, not on DLPack device {dl_device}")
-        if stream is not None:
+        if stream is not None and on_host(self.layout.at.device):
             raise ValueError(f"a host array takes stream=None, not {stream!r}")
         cdef Array exported = duplicate(self) if copy else self
+        if stream != -1 and not on_host(self.layout.at.device):  # -1 asks for no ordering
+            await_device(self.layout.at.device)
         return export_dlpack(&exported.layout, max_version and max_version[0] >= 1, copy)
 
 
@@ -201,7 +232,8 @@ cdef Array duplicate(Array array):
         batch.kept += (copy, array)
         batch.add(&move)
         batch.seal()
-        run_batches([batch], None)
+        uses = [use_of(&view.at, None), use_of(&array.layout.at, None)]
+        run_batches([batch], None, None if on_host(view.at.device) else uses)
     return copy
 
 

@@ -10,11 +10,12 @@ from restride.ops.arithmetic cimport (
     compute_by_numpy, has_kernel, prepare_arithmetic, read_clip, read_operand,
 )
 from restride.ops.by_numpy cimport is_concrete
-from restride.ops.job cimport transfer
+from restride.ops.job cimport await_argument, transfer
 from restride.ops.lowering cimport Extras, clear_extras
 from restride.plan.element cimport OPAQUE, as_dtype, is_integer
 from restride.plan.view cimport DeviceId, View, copy_view, permute, same_device
-from restride.runtime.devices cimport parse_device, public_device
+from restride.runtime.devices cimport Device, parse_device, public_device
+from restride.runtime.dispatch cimport await_stream
 
 
 cdef object apply_layout(View* view, object layout):
@@ -54,12 +55,20 @@ def to(
 
     In order: move to `device`, permute by `layout`, compute `x * scale + shift`, clip to the pair
     `clip`, and cast to `dtype`. Floats become integers by rounding half to even, and saturate.
+
+    `device` may be a `Place`, which also gives the dtype and the layout. `layout` then names the
+    source's alone, and is the Place's if left out.
     """
     cdef View source, view
     cdef Extras extras
     cdef Result result
     cdef list operands = []
     _owner = read_source(a, &source)
+    if device is not None and type(device) not in (str, Device) and hasattr(device, "precision"):
+        device, dtype, layout = device._arguments_of_to(dtype, layout, source.rank)
+    if stream is not None:
+        await_argument(scale, stream)
+        await_argument(shift, stream)
     channel_axis = None if layout is None else apply_layout(&source, layout)
     scale = read_operand(scale, "scale", &source, channel_axis)
     shift = read_operand(shift, "shift", &source, channel_axis)
@@ -84,6 +93,7 @@ def to(
     if computes and has_kernel(&view, &source, scale, shift):
         operands = prepare_arithmetic(&extras, &view, &source, scale, shift, bounds)
     elif computes or is_integer(view.element.scalar) and is_long_double(&source):
+        await_stream(stream)
         _owner = read_source(compute_by_numpy(&view, &source, scale, shift, bounds), &source)
     transfer(&view, &source, &extras, operands, out is None, stream)
     return result.finish()
