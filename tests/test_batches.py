@@ -108,9 +108,9 @@ def test_copy_blocks_reads_every_source_first(path, dtype):
 
 def test_moving_blocks_within_a_cache_takes_no_temporary():
     layers = list(np.arange(3 * 8 * 50_000, dtype="f4").reshape(3, 8, -1))
-    before = rs.memory_stats()["live_bytes"], allocations()
+    before = allocations()
     rs.copy_blocks(layers, layers, [0, 5], [7, 1])
-    assert allocations() - before[1] <= 2  # the two index lists
+    assert allocations() == before
     assert all(np.array_equal(layer[[0, 5]], layer[[7, 1]]) for layer in layers)
 
 

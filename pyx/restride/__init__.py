@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING
 from restride.host.pool import get_num_threads, set_num_threads
 from restride.interop.array import Array
 from restride.interop.reading import asarray
-from restride.ops.converting import to
 from restride.ops.copying import copyto, copyto_many, explain
 from restride.ops.creating import ascontiguousarray, asfortranarray, copy, empty
-from restride.ops.gathering import copy_blocks, take
-from restride.ops.joining import concatenate, split_copy, stack
-from restride.ops.padding import pad
 from restride.runtime.devices import Device, devices
 from restride.runtime.dispatch import empty_cache, memory_stats
 
 if TYPE_CHECKING:
+    from restride.ops.converting import to
+    from restride.ops.gathering import copy_blocks, take
+    from restride.ops.joining import concatenate, split_copy, stack
+    from restride.ops.padding import pad
     from restride.runtime.contexts import DeviceContext, DeviceGuard
     from restride.runtime.errors import DeviceError, DeviceUnavailable
     from restride.runtime.places import Place
     from restride.runtime.streams import Event, Stream
 
-# Work on the host needs none of these, so their modules load on first use.
+# These modules load on first use, which keeps `import restride` quick.
 _LAZY = {
     "DeviceContext": "restride.runtime.contexts",
     "DeviceError": "restride.runtime.errors",
@@ -30,6 +30,13 @@ _LAZY = {
     "Event": "restride.runtime.streams",
     "Place": "restride.runtime.places",
     "Stream": "restride.runtime.streams",
+    "concatenate": "restride.ops.joining",
+    "copy_blocks": "restride.ops.gathering",
+    "pad": "restride.ops.padding",
+    "split_copy": "restride.ops.joining",
+    "stack": "restride.ops.joining",
+    "take": "restride.ops.gathering",
+    "to": "restride.ops.converting",
 }
 
 __all__ = [

@@ -50,6 +50,7 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 cdef enum:
+    OWN_BYTES = 4 << 10
     MAPPED_BYTES = 128 << 10  # malloc reuses smaller blocks well by itself
     PAGE_BYTES = 64 << 10  # a multiple of every page size in use
     HUGE_PAGE_BYTES = 2 << 20
@@ -206,19 +207,37 @@ handler.allocator = PyDataMemAllocator(NULL, numpy_malloc, numpy_calloc, numpy_r
 cdef object handler_capsule = PyCapsule_New(&handler, "mem_handler", NULL)
 
 
+cdef object new_plain_ndarray(
+    object dtype, int rank, const extent_t* shape, const stride_t* strides
+):
+    Py_INCREF(dtype)  # NumPy takes this reference over
+    return PyArray_NewFromDescr(
+        cnp.ndarray, dtype, rank, <cnp.npy_intp*>shape, <cnp.npy_intp*>strides, NULL, 0, NULL
+    )
+
+
+cdef object new_aligned_ndarray(
+    object dtype, int rank, const extent_t* shape, const stride_t* strides
+):
+    previous = PyDataMem_SetHandler(handler_capsule)
+    try:
+        return new_plain_ndarray(dtype, rank, shape, strides)
+    finally:
+        PyDataMem_SetHandler(previous)
+
+
 cdef object new_ndarray(
     object dtype, int rank, const extent_t* shape, const stride_t* strides, bint aligned
 ):
-    """An array that owns its memory: ours if `aligned`, else NumPy's, which is quicker to get."""
-    previous = PyDataMem_SetHandler(handler_capsule) if aligned else None
-    try:
-        Py_INCREF(dtype)  # NumPy takes this reference over
-        return PyArray_NewFromDescr(
-            cnp.ndarray, dtype, rank, <cnp.npy_intp*>shape, <cnp.npy_intp*>strides, NULL, 0, NULL
-        )
-    finally:
-        if aligned:
-            PyDataMem_SetHandler(previous)
+    """An array that owns its memory. That is ours if `aligned`, and if the array is large enough
+    to repay switching NumPy's allocator. Its size must not overflow."""
+    cdef extent_t size = (<cnp.dtype>dtype).itemsize
+    cdef int axis
+    for axis in range(rank):
+        size *= shape[axis]
+    if aligned and size >= OWN_BYTES:
+        return new_aligned_ndarray(dtype, rank, shape, strides)
+    return new_plain_ndarray(dtype, rank, shape, strides)
 
 
 def empty_cache():

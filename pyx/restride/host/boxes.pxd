@@ -1,7 +1,7 @@
-from restride.host.offsets cimport Offsets
+from restride.host.offsets cimport MOST_OFFSETS
 from restride.host.workspace cimport Workspace
 from restride.plan.move cimport Move
-from restride.plan.sizes cimport MAX_RANK, extent_t
+from restride.plan.sizes cimport MAX_RANK, extent_t, stride_t
 
 
 cdef struct Boxes:
@@ -13,8 +13,8 @@ cdef struct Boxes:
     int src_axes  # and how many of `by_source` make a nearly dense one in the source
     extent_t count
     Move inner  # what the workspace is prepared for
-    Offsets dst_runs
-    Offsets src_runs
+    stride_t dst_runs[MOST_OFFSETS]
+    stride_t src_runs[MOST_OFFSETS]
 
 cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexcept nogil
 cdef void run_boxes(

@@ -14,7 +14,7 @@ from restride.host.schedule cimport FILLS, SHUFFLES, Schedule
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport Axis, copy_move, has_table, narrow_move, simplify, traffic_of
 from restride.plan.planner cimport Plan, extent_of, operands_vary
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, stride_t
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
 
 
 cdef enum:
@@ -177,9 +177,9 @@ cdef Lookahead source_runs(Boxes* boxes, const Move* box) noexcept nogil:
             start, run = start + min(reach, 0), run + magnitude(reach)
     count = min(extent_of(others + boxes.src_axes, box.rank - boxes.src_axes), MOST_OFFSETS)
     list_offsets(
-        boxes.src_runs.at, others + boxes.src_axes, box.rank - boxes.src_axes, SOURCE, 0, count
+        boxes.src_runs, others + boxes.src_axes, box.rank - boxes.src_axes, SOURCE, 0, count
     )
-    return Lookahead(start, &boxes.src_runs.at[0], count, run, 0, run)
+    return Lookahead(start, &boxes.src_runs[0], count, run, 0, run)
 
 
 cdef void write_box(
@@ -191,9 +191,9 @@ cdef void write_box(
     cdef extent_t size = extent_of(box.axes, boxes.dst_axes) * box.dst.element.size
     cdef extent_t count = extent_of(others, rank), run
     cdef char* dst = <char*>box.dst.at.offset
-    cdef const stride_t* at = boxes.dst_runs.at
+    cdef const stride_t* at = boxes.dst_runs
     ahead.row_cost = max(count * size // max(ahead.rows_left, 1), 1)
-    list_offsets(boxes.dst_runs.at, others, rank, DESTINATION, 0, count)
+    list_offsets(boxes.dst_runs, others, rank, DESTINATION, 0, count)
     for run in range(count):
         if run + 2 < count:
             want_ends(dst + at[run + 2], size)

@@ -14,9 +14,10 @@ cdef enum:
 # The offsets of a range of positions in a group of axes: `base + at[i]`.
 cdef struct Offsets:
     stride_t base
-    extent_t phase  # the position that `at` was listed from
+    const stride_t* at  # `listed`, or part of an axis's own table
+    extent_t phase  # the position that `listed` starts from
     extent_t count
-    stride_t at[MOST_OFFSETS]
+    stride_t listed[MOST_OFFSETS]
 
 cdef void list_offsets(
     stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count

@@ -115,10 +115,13 @@ cdef void seek(
 ) noexcept nogil:
     """Steps of the outermost axis go into the base, so the same list often serves again."""
     cdef extent_t inner
-    offsets.base = 0
+    offsets.base, offsets.at = 0, &offsets.listed[0]
+    if rank == 1 and table_in(axes, field):
+        offsets.at = table_in(axes, field) + first
+        return
     if first and not table_in(&axes[rank - 1], field):
         inner = extent_of(axes, rank - 1)
         offsets.base, first = first // inner * stride_in(&axes[rank - 1], field), first % inner
     if offsets.phase != first or offsets.count < count:
         offsets.phase, offsets.count = first, count
-        list_offsets(offsets.at, axes, rank, field, first, count)
+        list_offsets(offsets.listed, axes, rank, field, first, count)

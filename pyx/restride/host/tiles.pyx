@@ -36,14 +36,14 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     seek(&space.src_columns, across, plan.across, SOURCE, column, block.columns)
     seek(&space.dst_columns, across, plan.across, DESTINATION, column, block.columns)
     block.src = at.src + space.src_rows.base + space.src_columns.base
-    block.src_rows, block.src_columns = &space.src_rows.at[0], &space.src_columns.at[0]
-    block.out, block.out_columns = at.dst + space.dst_columns.base, &space.dst_columns.at[0]
+    block.src_rows, block.src_columns = space.src_rows.at, space.src_columns.at
+    block.out, block.out_columns = at.dst + space.dst_columns.base, space.dst_columns.at
     block.out_pitch, block.out_step = across.dst, along.dst
     if tiling.dense_rows or plan.along == 1 and not along.dst_table:
         block.out, block.out_rows = block.out + row * block.out_step, NULL
     else:
         seek(&space.dst_rows, along, plan.along, DESTINATION, row, block.rows)
-        block.out, block.out_rows = block.out + space.dst_rows.base, &space.dst_rows.at[0]
+        block.out, block.out_rows = block.out + space.dst_rows.base, space.dst_rows.at
     if space.output.converts:
         seek(&space.column_elements, across, plan.across, SCALE, column, block.columns)
         tile.element = at.element + row * plan.run + space.column_elements.base
@@ -68,7 +68,7 @@ cdef void aim_ahead(Workspace* space, Tile* tile, const Position* next) noexcept
     )
     # A buffered tile handles each byte twice, and memory should be kept busy through both.
     tile.ahead = Lookahead(
-        next.src + space.next_src_rows.base + start + min(reach, 0), &space.next_src_rows.at[0],
+        next.src + space.next_src_rows.base + start + min(reach, 0), space.next_src_rows.at,
         rows, magnitude(reach) + block.item, 0, 2 * size if tiling.buffered else size,
     )
 

@@ -21,13 +21,15 @@ from restride.plan.view cimport broadcast, shape_of
 cnp.import_array()
 
 
-cdef object read_operand(object operand, str name, const View* result, object channel_axis):
+cdef object read_operand(
+    object operand, str name, const View* result, object channel_axis, object stream
+):
     """A scale or a shift as a host array that broadcasts against the result, or None."""
     cdef Element element
     cdef int axis
     if operand is None:
         return None
-    cdef cnp.ndarray values = fetch(float(operand) if type(operand) is int else operand)
+    cdef cnp.ndarray values = fetch(float(operand) if type(operand) is int else operand, stream)
     read_element(values.descr, &element)
     if values.descr.kind not in b"biufc" and not is_real(element.scalar):
         raise TypeError(f"{name} must hold numbers, not {values.descr}")
@@ -43,23 +45,23 @@ cdef object read_operand(object operand, str name, const View* result, object ch
     return values
 
 
-cdef object read_bound(object bound, double missing):
+cdef object read_bound(object bound, double missing, object stream):
     if bound is None:
         return missing
     if type(bound) not in (int, float):
-        value = fetch(bound)
+        value = fetch(bound, stream)
         if value.ndim or value.dtype.kind not in "biufV":
             raise TypeError(f"a bound of clip must be a real number or None, not {bound!r}")
         bound = value.item()
     return bound
 
 
-cdef tuple read_clip(object clip):
+cdef tuple read_clip(object clip, object stream):
     if clip is None:
         return None
     if not hasattr(clip, "__len__") or len(clip) != 2:
         raise ValueError(f"clip takes a pair (low, high), not {clip!r}")
-    low, high = read_bound(clip[0], -math.inf), read_bound(clip[1], math.inf)
+    low, high = read_bound(clip[0], -math.inf, stream), read_bound(clip[1], math.inf, stream)
     if not low <= high:
         raise ValueError(f"clip needs low <= high, not {clip!r}")
     return low, high

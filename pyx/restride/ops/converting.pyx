@@ -10,7 +10,7 @@ from restride.ops.arithmetic cimport (
     compute_by_numpy, has_kernel, prepare_arithmetic, read_clip, read_operand,
 )
 from restride.ops.by_numpy cimport is_concrete
-from restride.ops.job cimport await_argument, transfer
+from restride.ops.job cimport transfer
 from restride.ops.lowering cimport Extras, clear_extras
 from restride.plan.element cimport OPAQUE, as_dtype, is_integer
 from restride.plan.view cimport DeviceId, View, copy_view, permute, same_device
@@ -66,13 +66,10 @@ def to(
     _owner = read_source(a, &source)
     if device is not None and type(device) not in (str, Device) and hasattr(device, "precision"):
         device, dtype, layout = device._arguments_of_to(dtype, layout, source.rank)
-    if stream is not None:
-        await_argument(scale, stream)
-        await_argument(shift, stream)
     channel_axis = None if layout is None else apply_layout(&source, layout)
-    scale = read_operand(scale, "scale", &source, channel_axis)
-    shift = read_operand(shift, "shift", &source, channel_axis)
-    cdef tuple bounds = read_clip(clip)
+    scale = read_operand(scale, "scale", &source, channel_axis, stream)
+    shift = read_operand(shift, "shift", &source, channel_axis, stream)
+    cdef tuple bounds = read_clip(clip, stream)
     cdef bint computes = scale is not None or shift is not None or bounds is not None
     if dtype is not None:
         dtype = as_dtype(dtype)

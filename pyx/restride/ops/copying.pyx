@@ -12,7 +12,7 @@ from restride.plan.batch cimport Batch
 from restride.plan.element cimport check_cast, dtype_name
 from restride.plan.overlap cimport may_overlap
 from restride.plan.view cimport broadcast, shape_of
-from restride.runtime.dispatch cimport describe_route
+from restride.runtime.dispatch cimport await_stream, describe_route
 
 cdef str SAME_KIND = "same_kind"
 
@@ -49,6 +49,7 @@ def copyto(dst, src, casting=SAME_KIND, where=True, *, stream=None):
     if where is True:
         transfer(&to, &source, NULL, None, False, stream)
     else:
+        await_stream(stream)
         job = new_job(DISJOINT, stream, False)
         job.add_step(numpy_copy(&to, &source, True, where))
         job.run()

@@ -4,6 +4,7 @@ import numpy as np
 
 cimport numpy as cnp
 
+from restride.host.allocator cimport new_aligned_ndarray
 from restride.interop.array cimport Array, new_array
 from restride.interop.library cimport NUMPY, Library
 from restride.interop.ndarrays cimport wrap_in_ndarray
@@ -34,9 +35,11 @@ cdef Py_UCS4 order_letter(object order, str allowed) except 0:
         return allowed[0]
     if not isinstance(order, str):
         raise TypeError(f"order must be a string, not {order!r}")
-    if len(order) != 1 or order.upper() not in allowed:
+    cdef Py_UCS4 letter = (<str>order)[0] if len(order) == 1 else u"?"
+    letter = letter.upper()
+    if letter not in allowed:
         raise ValueError(f"order must be one of {', '.join(allowed)}, not {order!r}")
-    return (<str>order).upper()[0]
+    return letter
 
 
 def empty(shape, dtype=float, order="C", *, device="cpu", like=None):
@@ -51,9 +54,10 @@ def empty(shape, dtype=float, order="C", *, device="cpu", like=None):
     set_dtype(&view, dtype)
     if where.target == HOST and (view.element.scalar == BOXED or not is_concrete(dtype)):
         return np.empty(shape, dtype, order)
-    return new_result(
-        &view, dtype, fortran_order(axes, view.rank) if fortran else NULL, where, library, None
-    ).finish()
+    cdef const int* chosen = fortran_order(axes, view.rank) if fortran else NULL
+    if where.target == HOST and library is NUMPY and set_dense_strides(&view, chosen):
+        return new_aligned_ndarray(dtype, view.rank, view.shape, view.strides)
+    return new_result(&view, dtype, chosen, where, library, None).finish()
 
 
 cdef object copy_in_order(

@@ -23,6 +23,7 @@ from restride.plan.view cimport (
     View, copy_view, insert_axis, normalize_axis, remove_axis, reshape, set_shape, shape_of,
     size_of, strides_of,
 )
+from restride.runtime.dispatch cimport await_stream
 
 cnp.import_array()
 
@@ -56,6 +57,7 @@ cdef int add_take(
     copy_view(&dst, result)
     copy_view(&src, whole)
     if way_to_copy(&dst, &src) == BY_NUMPY:
+        await_stream(job.stream)
         values = values_of(whole).take(positions.ravel(), axis).reshape(shape_of(result))
         return job.add_step(numpy_assignment(result, ..., values))
     clear_extras(&extras)
@@ -85,7 +87,7 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
     if mode not in MODES:
         raise ValueError(f"mode must be one of {', '.join(MODES)}, not {mode!r}")
     axis = None if axis is None else normalize_axis(axis, source.rank)
-    cdef cnp.ndarray positions = read_indices(indices, True)
+    cdef cnp.ndarray positions = read_indices(indices, True, stream)
     cdef tuple shape = (size_of(&source),) if axis is None else shape_of(&source)
     cdef int along = axis or 0
     set_shape(&expected, shape[:along] + np.shape(positions) + shape[along + 1:])
@@ -117,8 +119,8 @@ cdef class Blocks:
     cdef dict positions_by_extent
     cdef dict tables
 
-    def __init__(self, indices, str name, bint written):
-        self.indices, self.written = read_indices(indices, False), written
+    def __init__(self, indices, str name, bint written, object stream):
+        self.indices, self.written = read_indices(indices, False, stream), written
         self.positions_by_extent, self.tables = {}, {}
         if self.indices.ndim > 1:
             raise ValueError(
@@ -184,6 +186,7 @@ cdef int add_blocks(
     extras.indexed_axis = along
     extras.dst_table, extras.src_table = written.table(&to, along), read.table(&source, along)
     if way_to_copy(&to, &source) == BY_NUMPY:
+        await_stream(job.stream)
         key = (slice(None),) * along + (written.positions(&to, along),)
         values = values_of(&source).take(read.positions(&source, along), along)
         return job.add_step(numpy_assignment(&to, key, values))
@@ -211,8 +214,8 @@ def copy_blocks(dst, src, dst_index, src_index, axis=0, *, stream=None):
     cdef list dsts = list(dst) if several else [dst], srcs = list(src) if several else [src]
     if len(dsts) != len(srcs):
         raise ValueError(f"there are {len(dsts)} destinations but {len(srcs)} sources")
-    cdef Blocks written = Blocks(dst_index, "dst_index", True)
-    cdef Blocks read = Blocks(src_index, "src_index", False)
+    cdef Blocks written = Blocks(dst_index, "dst_index", True, stream)
+    cdef Blocks read = Blocks(src_index, "src_index", False, stream)
     if len(written.indices) != len(read.indices):
         raise ValueError(
             f"dst_index has {len(written.indices)} entries but src_index has {len(read.indices)}"

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from restride.interop.library cimport NUMPY
 from restride.interop.reading cimport read_source
 from restride.interop.results cimport new_result
 from restride.ops.by_numpy cimport values_of
-from restride.ops.job cimport transfer
+from restride.ops.job cimport await_argument, transfer
 from restride.plan.element cimport (
     BOOL, FLOAT32, INT64, UINT64, dtype_of, is_integer, needs_ml_dtypes,
 )
@@ -25,9 +25,10 @@ cdef cnp.ndarray host_copy(const View* source, object dtype):
     return copy
 
 
-cdef cnp.ndarray fetch(object array):
+cdef cnp.ndarray fetch(object array, object stream):
     """The values of a small argument on the host, waiting for its device if need be."""
     cdef View view
+    await_argument(array, stream)
     _owner = read_source(array, &view)
     if needs_ml_dtypes(view.element.scalar):
         return host_copy(&view, dtype_of(FLOAT32))
@@ -36,14 +37,15 @@ cdef cnp.ndarray fetch(object array):
     return host_copy(&view, <object>view.dtype)
 
 
-cdef object on_the_host(object argument):
+cdef object on_the_host(object argument, object stream):
     """Fetch an array of any library; leave Python's own values for NumPy to interpret."""
-    return fetch(argument) if hasattr(argument, "__dlpack__") else argument
+    return fetch(argument, stream) if hasattr(argument, "__dlpack__") else argument
 
 
-cdef cnp.ndarray read_indices(object indices, bint allows_bool):
+cdef cnp.ndarray read_indices(object indices, bint allows_bool, object stream):
     """A private copy, as C-ordered int64."""
     cdef View view
+    await_argument(indices, stream)
     _owner = read_source(indices, &view)
     scalar = view.element.scalar
     if not size_of(&view) and isinstance(indices, (list, tuple, range)):
@@ -63,7 +65,7 @@ cdef int resolve_indices(cnp.ndarray indices, extent_t extent, int axis, Mode mo
     cdef extent_t i
     for i in range(cnp.PyArray_SIZE(indices)):
         value = values[i]
-        if 0 <= value < extent:
+        if <uint64_t>value < <uint64_t>extent:
             continue
         if extent == 0 or mode == RAISE and not -extent <= value < 0:
             raise IndexError(f"index {value} is out of bounds for axis {axis} with size {extent}")
@@ -80,10 +82,15 @@ cdef cnp.ndarray to_offsets(cnp.ndarray positions, const View* view, int first, 
     cdef int64_t position, offset
     cdef extent_t i
     cdef int axis
+    cdef stride_t stride = view.strides[first]
+    if stop == first + 1:
+        for i in range(cnp.PyArray_SIZE(positions)):
+            values[i] *= stride
+        return positions
     for i in range(cnp.PyArray_SIZE(positions)):
         position, offset = values[i], 0
         for axis in range(stop - 1, first, -1):
             offset += position % view.shape[axis] * view.strides[axis]
             position //= view.shape[axis]
-        values[i] = offset + position * view.strides[first]
+        values[i] = offset + position * stride
     return positions

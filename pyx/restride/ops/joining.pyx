@@ -4,7 +4,7 @@ from operator import index
 
 import numpy as np
 
-from libc.stdint cimport uint64_t
+cimport numpy as cnp
 
 from restride.interop.reading cimport hold, overrides_numpy, read_source
 from restride.interop.results cimport (
@@ -13,115 +13,19 @@ from restride.interop.results cimport (
 from restride.ops.by_numpy cimport host_values, is_concrete
 from restride.ops.copying cimport check_casting
 from restride.ops.indices cimport fetch, on_the_host
+from restride.ops.inputs cimport END_TO_END, FLATTENED, STACKED, Inputs, Joint
 from restride.ops.job cimport DISJOINT, LAST_WINS, Job, new_job
+from restride.ops.lowering cimport ONE_MOVE, way_to_copy
 from restride.ops.scalars cimport constant_like, is_python_scalar, scalar_like
 from restride.plan.element cimport as_dtype
 from restride.plan.overlap cimport may_overlap
-from restride.plan.sizes cimport MAX_RANK, add_overflows, extent_t, magnitude
+from restride.plan.sizes cimport MAX_RANK, extent_t, stride_t
 from restride.plan.view cimport (
-    DeviceId, View, broadcast, copy_view, insert_axis, narrow, normalize_axis, reshape,
-    same_device, shape_of, size_of,
+    HOST, View, broadcast, copy_view, narrow, normalize_axis, reshape, shape_of, size_of,
 )
 from restride.runtime.devices cimport public_device
 
-
-cdef enum Joint:
-    END_TO_END
-    FLATTENED
-    STACKED
-
-
-cdef class Inputs:
-    """One look at every input: the result's shape, dtype, device and memory order."""
-
-    cdef Joint joint
-    cdef int axis
-    cdef bint ragged
-    cdef list given
-    cdef list held
-    cdef list dtypes
-    cdef View result  # only its shape
-    cdef DeviceId device
-    cdef object other_device  # of some input, if there are several
-    # For each axis, a bit for every other: some input compares them; some input has it no slower.
-    cdef uint64_t compared[MAX_RANK]
-    cdef uint64_t no_slower[MAX_RANK]
-
-    cdef int read(self, Py_ssize_t position, View* view) except -1:
-        read_source(self.held[position], view)
-        return insert_axis(view, self.axis, 1, 0) if self.joint == STACKED else 0
-
-    cdef int survey(self, object axis) except -1:
-        cdef View view
-        cdef Py_ssize_t position
-        read_source(self.held[0], &view)
-        if self.joint == END_TO_END and view.rank == 0:
-            raise ValueError("zero-dimensional arrays cannot be concatenated")
-        if self.joint != FLATTENED:
-            self.axis = normalize_axis(axis, view.rank + (self.joint == STACKED))
-        self.read(0, &self.result)
-        if self.joint == FLATTENED:
-            self.result.rank = 1
-        self.result.shape[self.axis], self.device = 0, result_device(&view)
-        self.dtypes = [<object>view.dtype]
-        for position in range(len(self.held)):
-            read_source(self.held[position], &view)
-            if <object>view.dtype is not self.dtypes[0] and <object>view.dtype not in self.dtypes:
-                self.dtypes.append(<object>view.dtype)
-            if not same_device(result_device(&view), self.device):
-                self.other_device = public_device(view.at.device)
-            self.admit(position, &view)
-        return 0
-
-    cdef int admit(self, Py_ssize_t position, View* view) except -1:
-        cdef extent_t* total = &self.result.shape[self.axis]
-        cdef int rank = view.rank + (self.joint == STACKED)
-        cdef bint fits = self.joint == FLATTENED or rank == self.result.rank
-        cdef int axis
-        if fits and self.joint == STACKED:
-            insert_axis(view, self.axis, 1, 0)
-        for axis in range(view.rank if fits and self.joint != FLATTENED else 0):
-            if axis != self.axis:
-                fits &= self.ragged or view.shape[axis] == self.result.shape[axis]
-                self.result.shape[axis] = max(self.result.shape[axis], view.shape[axis])
-            self.compare_strides(view, axis)
-        if not fits:
-            raise ValueError(
-                f"array {position} has shape {self.held[position].shape}, which does not go with "
-                f"the first array's {self.held[0].shape}"
-            )
-        length = size_of(view) if self.joint == FLATTENED else view.shape[self.axis]
-        if add_overflows(total[0], length, total):
-            raise ValueError("the joined array would be too big")
-        return 0
-
-    cdef void compare_strides(self, const View* view, int axis) noexcept:
-        cdef int other
-        for other in range(axis if view.shape[axis] != 1 else 0):
-            if view.shape[other] != 1:
-                self.compared[axis] |= 1ULL << other
-                if magnitude(view.strides[axis]) <= magnitude(view.strides[other]):
-                    self.no_slower[axis] |= 1ULL << other
-
-    cdef void memory_order(self, int* order) noexcept:
-        """As NumPy: an axis moves outward past another only if all inputs that have both agree."""
-        cdef int axis, slot, earlier
-        for axis in range(self.result.rank):
-            slot = axis
-            for earlier in reversed(range(axis)):
-                if self.no_slower[axis] >> order[earlier] & 1:
-                    break
-                if self.compared[axis] >> order[earlier] & 1:
-                    slot = earlier
-            for earlier in range(axis, slot, -1):
-                order[earlier] = order[earlier - 1]
-            order[slot] = axis
-
-    cdef object result_dtype(self):
-        if self.joint == FLATTENED:  # where Python numbers count as weakly typed
-            pairs = zip(self.given, self.held)
-            return np.result_type(*[a if is_python_scalar(a) else held.dtype for a, held in pairs])
-        return np.result_type(*self.dtypes)
+cnp.import_array()
 
 
 cdef int add_margins(Job job, Inputs inputs, const View* whole, object fill) except -1:
@@ -129,7 +33,7 @@ cdef int add_margins(Job job, Inputs inputs, const View* whole, object fill) exc
     cdef View source, slot, margin, value
     cdef Py_ssize_t position
     cdef int axis
-    constant = constant_like(on_the_host(fill), <object>whole.dtype)
+    constant = constant_like(on_the_host(fill, job.stream), <object>whole.dtype)
     for position in range(len(inputs.held)):
         inputs.read(position, &source)
         copy_view(&slot, whole)
@@ -150,7 +54,18 @@ cdef int add_inputs(Job job, Inputs inputs, const View* whole, object casting) e
     cdef Py_ssize_t position
     cdef extent_t start = 0
     cdef int axis
+    cdef stride_t address
+    cdef bint repeatable = False  # the input before became the Batch's last Move, as it was
+    job.keep(inputs.held)
     for position in range(len(inputs.held)):
+        if repeatable and inputs.repeats(position):
+            address = <stride_t>cnp.PyArray_DATA(inputs.held[position])
+            job.batch.repeat(
+                inputs.length(&source) * whole.strides[inputs.axis], address - source.at.offset
+            )
+            source.at.offset = address
+            start += inputs.length(&source)
+            continue
         inputs.read(position, &source)
         if inputs.joint == FLATTENED and is_python_scalar(inputs.given[position]):
             scalar = scalar_like(inputs.given[position], <object>whole.dtype, casting)
@@ -161,12 +76,15 @@ cdef int add_inputs(Job job, Inputs inputs, const View* whole, object casting) e
         if inputs.joint == FLATTENED:
             narrow(&slot, 0, start, size_of(&source))
             reshape(&slot, source.shape, source.rank)
-            start += size_of(&source)
         else:
             for axis in range(slot.rank):
                 narrow(&slot, axis, start if axis == inputs.axis else 0, source.shape[axis])
-            start += source.shape[inputs.axis]
+        start += inputs.length(&source)
         job.add(&slot, &source, NULL, not job.fresh and may_overlap(whole, &source))
+        repeatable = (
+            job.fresh and job.batch.repeats and whole.at.device.target == HOST
+            and size_of(&slot) and slot.element.size and way_to_copy(&slot, &source) == ONE_MOVE
+        )
     return 0
 
 
@@ -190,6 +108,7 @@ cdef object join(
     cdef View view
     cdef Result result
     cdef int order[MAX_RANK]
+    cdef Py_ssize_t position
     if not hasattr(arrays, "__getitem__") or isinstance(arrays, dict):
         raise TypeError(f"the arrays must come in a sequence, not a {type(arrays).__name__}")
     inputs.joint, inputs.ragged, inputs.given = joint, fill is not None, list(arrays)
@@ -198,10 +117,12 @@ cdef object join(
     if out is not None and dtype is not None:
         raise TypeError(f"give out or dtype, not both; dtype is {dtype!r}")
     by_numpy = np.stack if joint == STACKED else np.concatenate
-    inputs.held = [hold(array) for array in inputs.given]
-    for array in inputs.given:
-        if overrides_numpy(array) and fill is None:
-            return by_numpy(inputs.given, axis, out, dtype=dtype, casting=casting)
+    inputs.held = inputs.given.copy()
+    for position, array in enumerate(inputs.given):
+        if type(array) is not cnp.ndarray:
+            inputs.held[position] = hold(array)
+            if overrides_numpy(array) and fill is None:
+                return by_numpy(inputs.given, axis, out, dtype=dtype, casting=casting)
     inputs.survey(axis)
     if out is not None:
         result = given_result(out, &view, NULL if inputs.ragged else &inputs.result)
@@ -249,8 +170,8 @@ def stack(
     return join(STACKED, arrays, axis, out, dtype, casting, fill, like, stream)
 
 
-cdef list cut_points(object indices_or_sections, object extent):
-    given = fetch(indices_or_sections)
+cdef list cut_points(object indices_or_sections, object extent, object stream):
+    given = fetch(indices_or_sections, stream)
     if given.ndim:
         return [0, *[index(point) for point in given.tolist()], extent]
     sections = index(given.item())
@@ -267,7 +188,7 @@ def split_copy(a, indices_or_sections, axis=0, *, out=None, like=None, stream=No
     cdef list results = []
     _owner = read_source(a, &source)
     cdef int along = normalize_axis(axis, source.rank)
-    cdef list points = cut_points(indices_or_sections, source.shape[along])
+    cdef list points = cut_points(indices_or_sections, source.shape[along], stream)
     cdef list outs = None if out is None else list(out)
     if outs is not None:
         if len(outs) != len(points) - 1:

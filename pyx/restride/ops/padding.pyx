@@ -18,6 +18,7 @@ from restride.plan.sizes cimport MAX_RANK
 from restride.plan.view cimport (
     View, broadcast, copy_view, insert_axis, is_dense, narrow, set_shape, shape_of, size_of,
 )
+from restride.runtime.dispatch cimport await_stream
 
 # The modes that have kernels, and the keyword that each takes.
 cdef dict NATIVE_MODES = {
@@ -46,7 +47,7 @@ cdef int add_constant_border(
     cdef View region
     cdef int axis
     dtype = <object>source.dtype
-    pairs = as_pairs(on_the_host(values), whole.rank, "constant_values")
+    pairs = as_pairs(on_the_host(values, job.stream), whole.rank, "constant_values")
     copy_view(&region, whole)
     for axis in reversed(range(whole.rank)):
         before, after = widths[axis]
@@ -99,8 +100,9 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
     if overrides_numpy(array) and out is None:
         return np.pad(array, pad_width, mode, **kwargs)
     _owner = read_source(array, &source)
-    cdef list widths = pad_widths(on_the_host(pad_width), source.rank)
+    cdef list widths = pad_widths(on_the_host(pad_width, stream), source.rank)
     if not has_kernel(mode, kwargs, source.rank):
+        await_stream(stream)
         _owner = read_source(np.pad(values_of(&source), widths, mode, **kwargs), &source)
         widths, mode = [(0, 0)] * source.rank, "edge"
     copy_view(&padded, &source)

@@ -4,6 +4,8 @@ import numpy as np
 
 from restride.plan.element cimport Element, needs_ml_dtypes, read_element
 
+cdef dict KINDS_OF = {int: "iufc", float: "fc", complex: "c"}
+
 
 cdef bint is_python_scalar(object value) noexcept:
     return type(value) is int or type(value) is float or type(value) is complex
@@ -20,6 +22,8 @@ cdef object scalar_like(object value, object dtype, object casting):
     """A Python number as `np.copyto` would store it."""
     if type(value) is float and dtype.kind in "iu" and casting == "unsafe":
         return np.array(value)  # the kernels saturate it
+    if casting == "same_kind" and dtype.kind in KINDS_OF[type(value)]:
+        return np.array(value, carrier_for(dtype))  # the same, sooner
     scalar = np.empty((), carrier_for(dtype))
     np.copyto(scalar, value, casting)
     return scalar

@@ -21,7 +21,9 @@ cdef class Batch:
     cdef bint one_source
 
     cdef int add(self, const Move* move) except -1
+    cdef int repeat(self, stride_t dst_step, stride_t src_step) except -1
     cdef int add_repeat(self, const Move* move) except -1
+    cdef int add_offsets(self, stride_t dst, stride_t src) except -1
     cdef const stride_t* table_of_repeats(self, const stride_t* offsets) except NULL
     cdef int seal(self) except -1
     cdef Batch unordered(self)

@@ -83,18 +83,31 @@ cdef class Batch:
         self.one_destination = self.one_source = True
         return 0 if self.ordered else self.add_repeat(move)
 
+    cdef int repeat(self, stride_t dst_step, stride_t src_step) except -1:
+        """The last Move added, once more: further on in its destination, from another source."""
+        cdef Py_ssize_t last = self.repeats - 1
+        self.traffic += traffic_of(self.moves[self.count - 1])
+        self.one_source = False
+        return self.add_offsets(
+            self.dst_repeats[last] + dst_step, self.src_repeats[last] + src_step
+        )
+
     cdef int add_repeat(self, const Move* move) except -1:
         cdef const Move* first = self.moves[self.count - 1]
+        self.one_destination &= move.dst.at.owner == first.dst.at.owner
+        self.one_source &= move.src.at.owner == first.src.at.owner
+        return self.add_offsets(
+            move.dst.at.offset - first.dst.at.offset, move.src.at.offset - first.src.at.offset
+        )
+
+    cdef int add_offsets(self, stride_t dst, stride_t src) except -1:
         cdef Py_ssize_t capacity = 2 * self.repeats + 16
         if self.repeats == self.repeat_capacity:
             self.dst_repeats = <stride_t*>resize(self.dst_repeats, capacity * sizeof(stride_t))
             self.src_repeats = <stride_t*>resize(self.src_repeats, capacity * sizeof(stride_t))
             self.repeat_capacity = capacity
-        self.dst_repeats[self.repeats] = move.dst.at.offset - first.dst.at.offset
-        self.src_repeats[self.repeats] = move.src.at.offset - first.src.at.offset
+        self.dst_repeats[self.repeats], self.src_repeats[self.repeats] = dst, src
         self.repeats += 1
-        self.one_destination &= move.dst.at.owner == first.dst.at.owner
-        self.one_source &= move.src.at.owner == first.src.at.owner
         return 0
 
     cdef const stride_t* table_of_repeats(self, const stride_t* offsets) except NULL:

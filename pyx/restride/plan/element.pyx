@@ -9,6 +9,9 @@ cimport numpy as cnp
 
 cnp.import_array()
 
+cdef extern from "numpy/arrayobject.h":
+    bint PyArray_CanCastTypeTo(cnp.dtype, cnp.dtype, cnp.NPY_CASTING)
+
 cdef tuple NAMES = (
     None, None, None, "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32",
     "uint64", "float32", "float64", "float16", "bfloat16", "float8_e3m4", "float8_e4m3",
@@ -109,6 +112,10 @@ cdef str dtype_name(object dtype):
 cdef int check_cast(object source, object result, object casting) except -1:
     """Raise as NumPy does unless the rule `casting` allows the cast."""
     cdef Element before, after
+    if casting == "same_kind" and PyArray_CanCastTypeTo(
+        <cnp.dtype>source, <cnp.dtype>result, cnp.NPY_SAME_KIND_CASTING
+    ):
+        return 0
     if np.can_cast(source, result, casting):
         return 0
     read_element(source, &before)

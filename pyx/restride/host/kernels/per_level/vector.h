@@ -13,7 +13,7 @@
     ((width) == 1 ? X86(unpack##half##_epi8)(a, b) : (width) == 2 ? X86(unpack##half##_epi16)(a, b) \
      : (width) == 4 ? X86(unpack##half##_epi32)(a, b) : X86(unpack##half##_epi64)(a, b))
 
-#if defined(__AVX512BW__) || defined(RESTRIDE_EMULATED_AVX512)
+#if defined(__AVX512BW__)
 typedef __m512i vector_t;
 #define X86(name) _mm512_##name
 #define WHOLE(name) _mm512_##name##_si512
