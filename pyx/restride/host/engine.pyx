@@ -36,10 +36,16 @@ cdef struct Job:
     const Task* tasks
     Py_ssize_t task_count
     bint streams
+    int threads
     int range_count
     int64_t deadline
     int64_t paused
     Range ranges[MOST_RANGES]
+
+cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
+    Move** moves
+    Py_ssize_t count
+    extent_t traffic
 
 # Both count bytes read plus bytes written.
 cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) // 2
@@ -100,29 +106,45 @@ cdef Worker* callers_worker() except NULL:
     return worker
 
 
-cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic) except -1:
-    cdef Job job
-    cdef int threads = threads_for(traffic), position
+cdef void start_job(
+    Job* job, Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic
+) noexcept nogil:
+    cdef int position
     cdef extent_t chunk_bytes = MOST_CHUNK_BYTES, chunks
-    if threads > 1:
-        chunk_bytes = min(max(traffic // (threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
-    callers_worker()
+    job.threads = threads_for(traffic)
+    if job.threads > 1:
+        chunk_bytes = min(max(traffic // (job.threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
     job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes)
-    job.streams, job.range_count = traffic >= streaming_bytes, min(threads, MOST_RANGES)
+    job.streams, job.range_count = traffic >= streaming_bytes, min(job.threads, MOST_RANGES)
     chunks = tasks[job.task_count - 1].first_chunk + tasks[job.task_count - 1].chunks
     for position in range(job.range_count):
         job.ranges[position].next = chunks * position // job.range_count
         job.ranges[position].stop = chunks * (position + 1) // job.range_count
+
+
+cdef int finish_job(Job* job) except -1 nogil:
+    """Takes the GIL only to look for Ctrl-C, each time that the deadline passes."""
     while True:
-        job.paused, job.deadline = False, nanoseconds() + ROUND_NANOSECONDS
-        with nogil:
-            run_together(work, &job, threads)
+        job.paused = False
+        run_together(work, job, job.threads)
         if not job.paused:
             return 0
-        PyErr_CheckSignals()
+        with gil:
+            PyErr_CheckSignals()
+        job.deadline = nanoseconds() + ROUND_NANOSECONDS
 
 
-cdef inline bint is_small(extent_t traffic) noexcept:
+cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic) except -1:
+    cdef Job job
+    callers_worker()
+    start_job(&job, tasks, moves, count, traffic)
+    job.deadline = nanoseconds() + ROUND_NANOSECONDS
+    with nogil:
+        finish_job(&job)
+    return 0
+
+
+cdef inline bint is_small(extent_t traffic) noexcept nogil:
     return traffic < min(GIL_BYTES, streaming_bytes, bytes_per_thread)
 
 
@@ -153,6 +175,46 @@ cdef int run_batch(Batch batch) except -1:
         return run_large(tasks, free.moves, free.count, free.traffic)
     finally:
         PyMem_Free(tasks)
+
+
+cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
+    cdef Job job
+    cdef Worker* worker = callers_worker()
+    cdef const Pass* each
+    cdef Py_ssize_t position, move
+    job.deadline = nanoseconds() + ROUND_NANOSECONDS
+    with nogil:
+        for position in range(count):
+            each = &passes[position]
+            if each.traffic < min(streaming_bytes, 2 * bytes_per_thread):  # one thread, in cache
+                for move in range(each.count):
+                    run_whole(worker, each.moves[move], False)
+            else:
+                start_job(&job, tasks, each.moves, each.count, each.traffic)
+                finish_job(&job)
+    return 0
+
+
+cdef int run_passes(list batches) except -1:
+    """Run sealed, unordered Batches one after the other, releasing the GIL once for them all."""
+    cdef Batch batch
+    cdef extent_t traffic = 0
+    cdef Py_ssize_t position, count = len(batches), most = 0
+    for batch in batches:
+        traffic, most = traffic + batch.traffic, max(most, batch.count)
+    if is_small(traffic):
+        for batch in batches:
+            run_batch(batch)
+        return 0
+    cdef Pass* passes = <Pass*>PyMem_Malloc(count * sizeof(Pass) + most * sizeof(Task))
+    if not passes:
+        raise MemoryError(f"cannot allocate a list of {most} copies")
+    try:
+        for position, batch in enumerate(batches):
+            passes[position] = Pass(batch.moves, batch.count, batch.traffic)
+        return run_each(passes, count, <Task*>(passes + count))
+    finally:
+        PyMem_Free(passes)
 
 
 cdef str describe_move(const Move* move):

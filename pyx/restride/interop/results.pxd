@@ -15,6 +15,8 @@ cdef class Result:
 
 cdef DeviceId result_device(const View* source) noexcept
 cdef Library library_like(object like, object source)
+cdef bint can_stand_for(object array, Library library) except -1
+cdef Library library_for(const View* view, Library wanted)
 cdef Result new_result(
     View* view, object dtype, const int* order, DeviceId device, Library library, object stream
 )

@@ -7,6 +7,7 @@ cimport cython
 from restride.interop.array cimport ARRAYS
 from restride.interop.library cimport NUMPY
 from restride.interop.reading cimport library_of, mark_written, read_destination
+from restride.interop.recording cimport Recorder, current_recorder
 from restride.plan.view cimport HOST, on_host, set_dense_strides, set_dtype, shape_of
 
 
@@ -27,11 +28,31 @@ cdef DeviceId result_device(const View* source) noexcept:
 
 
 cdef Library library_like(object like, object source):
+    cdef Recorder recorder = current_recorder()
     if like is None:
-        return library_of(source)
-    if not hasattr(like, "__dlpack__") and not isinstance(like, np.generic):
+        like = source
+    elif not hasattr(like, "__dlpack__") and not isinstance(like, np.generic):
         raise TypeError(f"like= takes an array of the library that is wanted, not {like!r}")
-    return library_of(like)
+    return library_of(like) if recorder is None else recorder.library_like(like)
+
+
+cdef bint can_stand_for(object array, Library library) except -1:
+    """Whether an array that has the right layout will do as a result of this library."""
+    cdef Recorder recorder = current_recorder()
+    if recorder is None:
+        return library is library_of(array)
+    return library is recorder.library_like(array) and recorder.has_fixed_strides(array)
+
+
+cdef Library library_for(const View* view, Library wanted):
+    if wanted.holds(view):
+        return wanted
+    cdef Library library = NUMPY if NUMPY.holds(view) else ARRAYS
+    if not library.holds(view):
+        raise NotImplementedError(
+            f"only NumPy, on the host, can hold the dtype {<object>view.dtype}"
+        )
+    return library
 
 
 cdef Result new_result(
@@ -39,17 +60,18 @@ cdef Result new_result(
 ):
     """Allocate for the shape in `view` and fill in the rest. `order` is as in set_dense_strides."""
     cdef Result result = Result.__new__(Result)
+    cdef Recorder recorder = current_recorder()
     view.at.device = device
     set_dtype(view, dtype)
     set_dense_strides(view, order)
-    if not library.holds(view):
-        library = NUMPY if NUMPY.holds(view) else ARRAYS
-        if not library.holds(view):
-            raise NotImplementedError(f"only NumPy, on the host, can hold the dtype {dtype}")
+    library = library_for(view, library)
     if view.element.swapped and not (on_host(device) and library.keeps_byte_order):
         dtype = dtype.newbyteorder("=")
         set_dtype(view, dtype)
-    result.library, result.array = library, library.allocate(view, stream)
+    if recorder is None:
+        result.library, result.array = library, library.allocate(view, stream)
+    else:
+        result.library, result.array = ARRAYS, recorder.allocate(view, order, library)
     return result
 
 

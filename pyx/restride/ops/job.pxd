@@ -1,5 +1,6 @@
 cimport cython
 
+from restride.interop.recording cimport Recorder
 from restride.ops.lowering cimport Extras
 from restride.plan.batch cimport Batch
 from restride.plan.move cimport Move
@@ -22,6 +23,7 @@ cdef class Job:
     cdef Batch snapshots  # sources set aside before anything is written, or None
     cdef list kept
     cdef list uses  # of arrays on devices, or None
+    cdef Recorder recorder  # takes the copies while a workload is built, or None
 
     cdef int keep(self, object owner) except -1
     cdef int use(self, const Location* at) except -1
@@ -38,10 +40,14 @@ cdef class Job:
         self, const View* dst, const View* src, const Extras* extras, bint overlaps
     ) except -1
     cdef int set_aside(self, Move* move) except -1
+    cdef int add_numpy_copy(
+        self, const View* dst, const View* src, bint overlaps, object where
+    ) except -1
     cdef int add_step(self, object step) except -1
     cdef int end_batch(self) except -1
     cdef bint untangle(self) except -1
     cdef list all_steps(self)
+    cdef int record(self) except -1
     cdef int run(self) except -1
 
 

@@ -8,8 +8,10 @@ cimport cython
 from libc.string cimport memset
 
 from restride.host.engine cimport run_move
+from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport read_ndarray
 from restride.interop.reading cimport device_use, read_source
+from restride.interop.recording cimport builds, current_recorder
 from restride.ops.by_numpy cimport later_numpy_copy, numpy_copy
 from restride.ops.lowering cimport (
     BY_FIELDS, BY_PARTS, ONE_MOVE, clear_extras, field_runs, lower, take_part, way_to_copy,
@@ -62,8 +64,9 @@ cdef class Job:
             return 0
         self.use(&dst.at)
         self.use(&src.at)
-        if overlaps and self.order == IN_TURN:
+        if self.order == IN_TURN and (overlaps or self.recorder is not None):
             self.end_batch()
+        overlaps &= self.recorder is None  # each run's arguments decide that
         way = way_to_copy(dst, src)
         if way == ONE_MOVE or way == BY_FIELDS and self.fresh:
             return self.add_move(dst, src, extras, overlaps)
@@ -72,9 +75,7 @@ cdef class Job:
         if way == BY_FIELDS:
             return self.add_fields(dst, src, extras, overlaps)
         await_stream(self.stream)
-        if self.order == IN_TURN:
-            return self.add_step(later_numpy_copy(dst, src, overlaps))
-        return self.add_step(numpy_copy(dst, src, overlaps, True))
+        return self.add_numpy_copy(dst, src, overlaps, True)
 
     cdef int add_parts(
         self, const View* dst, const View* src, const Extras* extras, bint overlaps
@@ -151,6 +152,15 @@ cdef class Job:
             self.snapshots = new_batch(False)
         return self.snapshots.add(&snapshot)
 
+    cdef int add_numpy_copy(
+        self, const View* dst, const View* src, bint overlaps, object where
+    ) except -1:
+        if self.recorder is not None:
+            return self.add_step((new_array(dst), new_array(src), where))
+        if self.order == IN_TURN:
+            return self.add_step(later_numpy_copy(dst, src, overlaps))
+        return self.add_step(numpy_copy(dst, src, overlaps, where))
+
     cdef int add_step(self, object step) except -1:
         """Add a callable that does part of the work on the host."""
         if self.order != DISJOINT:
@@ -165,11 +175,13 @@ cdef class Job:
             self.snapshots = None
         if self.batch.count:
             self.steps.append(self.batch)
-            self.batch = new_batch(self.order != DISJOINT)
+            self.batch = new_batch(self.batch.ordered)
         return 0
 
     cdef bint untangle(self) except -1:
         """Free the copies to run in any order, if that is sure to give the same result."""
+        if self.recorder is not None:
+            return True
         cdef Batch free = None if self.steps else self.batch.unordered()
         if free is not None:
             self.batch = free
@@ -185,7 +197,26 @@ cdef class Job:
                 (<Batch>step).kept.append(self.kept)
         return steps
 
+    cdef int record(self) except -1:
+        """Hand over the Moves, which are not merged, and the copies that are NumPy's."""
+        cdef Array dst, src
+        cdef Py_ssize_t position
+        for step in self.all_steps():
+            if type(step) is Batch:
+                for position in range((<Batch>step).count):
+                    self.recorder.add_move((<Batch>step).moves[position])
+            elif type(step) is tuple:
+                dst, src, where = step
+                self.recorder.add_numpy_copy(&dst.layout, &src.layout, where)
+            else:
+                raise ValueError("a workload cannot write to an array that its function captures")
+            if self.order == IN_TURN:
+                self.recorder.end_operation(True)
+        return self.recorder.end_operation(self.order == DISJOINT or self.fresh)
+
     cdef int run(self) except -1:
+        if self.recorder is not None:
+            return self.record()
         cdef list batches = []
         for step in self.all_steps():
             if type(step) is Batch:
@@ -209,8 +240,9 @@ cdef int await_argument(object argument, object stream) except -1:
 
 cdef Job new_job(Order order, object stream, bint fresh):
     cdef Job job = Job.__new__(Job)
-    job.order, job.stream, job.fresh = order, stream, fresh
-    job.steps, job.kept, job.batch = [], [], new_batch(order != DISJOINT)
+    job.order, job.stream, job.fresh, job.recorder = order, stream, fresh, current_recorder()
+    job.steps, job.kept = [], []
+    job.batch = new_batch(order != DISJOINT or job.recorder is not None)
     return job
 
 
@@ -224,6 +256,7 @@ cdef int transfer(
     if (
         stream is None and not overlaps and on_host(dst.at.device) and on_host(src.at.device)
         and way_to_copy(dst, src) == ONE_MOVE and size_of(dst) and dst.element.size
+        and (not builds or current_recorder() is None)
     ):
         lower(&move, dst, src, extras)
         return run_move(&move)
