@@ -3,6 +3,8 @@ from restride.interop.library cimport Library
 from restride.plan.view cimport Location, View
 
 
+cdef dict libraries  # by type, for those that have one
+
 cdef Library library_of(object array)
 cdef object read_source(object array, View* view)
 cdef object read_destination(object array, View* view)

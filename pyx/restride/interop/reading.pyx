@@ -23,7 +23,7 @@ cdef tuple FRAMEWORKS = (
     ("torch", "Tensor", "restride.interop.pytorch"),
     ("jax", "Array", "restride.interop.jax_arrays"),
 )
-cdef dict libraries = {Array: ARRAYS}  # by type, for those that have one
+libraries = {Array: ARRAYS}
 
 
 cdef class Others(Library):

@@ -7,12 +7,15 @@ import numpy as np
 from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport wrap_in_ndarray
 from restride.interop.reading cimport read_source
+from restride.interop.recording cimport current_recorder
 from restride.plan.view cimport NEGATED_IMAG, NEGATED_REAL, on_host
 from restride.runtime.devices cimport public_device
 from restride.runtime.dispatch cimport await_writes
 
 
 cdef object stored_values(const View* view):
+    if current_recorder() is not None:
+        current_recorder().check_readable(view)
     if not on_host(view.at.device):
         raise NotImplementedError(
             f"restride has no kernel for this operation on {<object>view.dtype}, and NumPy cannot "

@@ -1,8 +1,11 @@
 """`to`: move, permute, scale, shift, clip and cast in one pass."""
 
+from functools import partial
+
 from restride.ops.layouts import parse_layout
 
 from restride.interop.reading cimport read_source
+from restride.interop.recording cimport current_recorder
 from restride.interop.results cimport (
     Result, given_result, library_like, new_result, result_device,
 )
@@ -90,6 +93,10 @@ def to(
     if computes and has_kernel(&view, &source, scale, shift):
         operands = prepare_arithmetic(&extras, &view, &source, scale, shift, bounds)
     elif computes or is_integer(view.element.scalar) and is_long_double(&source):
+        if current_recorder() is not None:
+            again = partial(to, scale=scale, shift=shift, clip=bounds)
+            current_recorder().add_call(again, &view, &source)
+            return result.finish()
         await_stream(stream)
         _owner = read_source(compute_by_numpy(&view, &source, scale, shift, bounds), &source)
     transfer(&view, &source, &extras, operands, out is None, stream)

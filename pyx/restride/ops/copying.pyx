@@ -5,7 +5,6 @@ import numpy as np
 from restride.interop.reading cimport (
     mark_written, overrides_numpy, read_destination, read_source,
 )
-from restride.ops.by_numpy cimport numpy_copy
 from restride.ops.job cimport DISJOINT, IN_TURN, Job, new_job, transfer
 from restride.ops.scalars cimport is_python_scalar, scalar_like
 from restride.plan.batch cimport Batch
@@ -51,7 +50,7 @@ def copyto(dst, src, casting=SAME_KIND, where=True, *, stream=None):
     else:
         await_stream(stream)
         job = new_job(DISJOINT, stream, False)
-        job.add_step(numpy_copy(&to, &source, True, where))
+        job.add_numpy_copy(&to, &source, True, where)
         job.run()
     mark_written(dst)
 

@@ -9,7 +9,9 @@ from restride.interop.array cimport Array, new_array
 from restride.interop.library cimport NUMPY, Library
 from restride.interop.ndarrays cimport wrap_in_ndarray
 from restride.interop.reading cimport library_of, overrides_numpy, read_source
-from restride.interop.results cimport Result, library_like, new_result, result_device
+from restride.interop.results cimport (
+    Result, can_stand_for, library_like, new_result, result_device,
+)
 from restride.ops.by_numpy cimport is_concrete, values_of
 from restride.ops.job cimport transfer
 from restride.plan.element cimport BOXED, as_dtype
@@ -123,7 +125,7 @@ cdef object as_dense(object a, object dtype, bint fortran, object like, object s
     cdef Library library = library_like(like, a)
     if dtype is None or dtype == <object>source.dtype:
         dtype = <object>source.dtype
-        if is_dense(&source, fortran) and not source.negated and library is library_of(a):
+        if is_dense(&source, fortran) and not source.negated and can_stand_for(a, library):
             return as_it_is(a, &source, order)
     if not source.rank:
         insert_axis(&source, 0, 1, 0)

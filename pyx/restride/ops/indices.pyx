@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from restride.interop.library cimport NUMPY
 from restride.interop.reading cimport read_source
+from restride.interop.recording cimport Recorder, current_recorder, swap_recorder
 from restride.interop.results cimport new_result
 from restride.ops.by_numpy cimport values_of
 from restride.ops.job cimport await_argument, transfer
@@ -19,6 +20,14 @@ cnp.import_array()
 
 cdef cnp.ndarray host_copy(const View* source, object dtype):
     cdef View view
+    cdef Recorder recorder = current_recorder()
+    if recorder is not None:  # a build needs these values now
+        recorder.check_readable(source)
+        swap_recorder(None)
+        try:
+            return host_copy(source, dtype)
+        finally:
+            swap_recorder(recorder)
     copy_view(&view, source)
     copy = new_result(&view, dtype, NULL, DeviceId(HOST, 0), NUMPY, None).finish()
     transfer(&view, source, NULL, None, True, None)

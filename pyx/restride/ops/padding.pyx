@@ -1,10 +1,13 @@
 """`pad`. Every part of the border comes straight from the source, so all can run at once."""
 
+from functools import partial
+
 import numpy as np
 
 from restride.ops.borders import as_pairs, pad_widths, stretches_of
 
 from restride.interop.reading cimport overrides_numpy, read_source
+from restride.interop.recording cimport current_recorder
 from restride.interop.results cimport (
     Result, given_result, library_like, new_result, result_device,
 )
@@ -101,7 +104,8 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
         return np.pad(array, pad_width, mode, **kwargs)
     _owner = read_source(array, &source)
     cdef list widths = pad_widths(on_the_host(pad_width, stream), source.rank)
-    if not has_kernel(mode, kwargs, source.rank):
+    cdef bint by_numpy = not has_kernel(mode, kwargs, source.rank)
+    if by_numpy and current_recorder() is None:
         await_stream(stream)
         _owner = read_source(np.pad(values_of(&source), widths, mode, **kwargs), &source)
         widths, mode = [(0, 0)] * source.rank, "edge"
@@ -124,7 +128,9 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
         result = given_result(out, &view, &padded)
         check_casting(&view, &source, "same_kind")
     cdef Job job = new_job(DISJOINT, stream, out is None)
-    if mode == "constant":
+    if by_numpy and job.recorder is not None:
+        job.recorder.add_call(partial(pad, pad_width=widths, mode=mode, **kwargs), &view, &source)
+    elif mode == "constant":
         add_constant_border(job, &view, &source, widths, kwargs.get("constant_values", 0))
     elif size_of(&view):
         axes = [stretches_of(mode, n, *pair) for n, pair in zip(shape_of(&source), widths)]
