@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from restride.runtime.errors import DeviceError, DeviceUnavailable
     from restride.runtime.places import Place
     from restride.runtime.streams import Event, Stream
+    from restride.workload.steps import MemoryType
+    from restride.workload.tensors import TensorInfo
+    from restride.workload.workloads import Workload, WorkloadContext
 
 # These modules load on first use, which keeps `import restride` quick.
 _LAZY = {
@@ -28,8 +31,12 @@ _LAZY = {
     "DeviceGuard": "restride.runtime.contexts",
     "DeviceUnavailable": "restride.runtime.errors",
     "Event": "restride.runtime.streams",
+    "MemoryType": "restride.workload.steps",
     "Place": "restride.runtime.places",
     "Stream": "restride.runtime.streams",
+    "TensorInfo": "restride.workload.tensors",
+    "Workload": "restride.workload.workloads",
+    "WorkloadContext": "restride.workload.workloads",
     "concatenate": "restride.ops.joining",
     "copy_blocks": "restride.ops.gathering",
     "pad": "restride.ops.padding",
@@ -47,8 +54,12 @@ __all__ = [
     "DeviceGuard",
     "DeviceUnavailable",
     "Event",
+    "MemoryType",
     "Place",
     "Stream",
+    "TensorInfo",
+    "Workload",
+    "WorkloadContext",
     "asarray",
     "ascontiguousarray",
     "asfortranarray",
