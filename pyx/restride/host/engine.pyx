@@ -42,7 +42,7 @@ cdef struct Job:
     Range ranges[MOST_RANGES]
 
 # Both count bytes read plus bytes written.
-cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) // 2
+cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) * 3 // 4
 cdef extent_t bytes_per_thread = 256 << 10
 
 table.use_default_level()

@@ -1,7 +1,7 @@
 """Tiles that are a stretch of one long row: part of an item, a fill, or a shuffle."""
 
 from restride.host.cuts cimport cut_start
-from restride.host.kernels.table cimport Lookahead, Pattern, fetch_ahead, kernels
+from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Pattern, fetch_range, kernels
 from restride.host.output cimport MOST_SEAMS, write_run
 from restride.host.schedule cimport Planes, Schedule, Tiling
 from restride.plan.move cimport Axis
@@ -16,16 +16,18 @@ cdef enum:
 cdef void run_piece(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef extent_t first = cut_start(&tiling.rows, at.row_tile), size = space.output.src_size
-    cdef extent_t count = cut_start(&tiling.rows, at.row_tile + 1) - first
-    cdef stride_t start = 0
-    cdef Lookahead ahead
+    cdef extent_t stop = cut_start(&tiling.rows, at.row_tile + 1), count = stop - first
     if next and next.row_tile == 0 and tiling.looks_ahead:
-        ahead = Lookahead(next.src, &start, 1, min(HEAD_START_BYTES, count * size), 0, 0)
-        fetch_ahead(&ahead, 1)
-    write_run(
-        &space.output, at.dst + first * space.output.dst_size, at.src + first * size, count,
-        at.element + first,
-    )
+        fetch_range(next.src, min(HEAD_START_BYTES, count * size))
+    while first < stop:
+        if space.output.converts and tiling.looks_ahead:  # memory would idle while it is written
+            count = min(stop - first, space.schedule.burst, CONVERTED_AT_ONCE)
+            fetch_range(at.src + (first + 2 * count) * size, count * size)
+        write_run(
+            &space.output, at.dst + first * space.output.dst_size, at.src + first * size, count,
+            at.element + first,
+        )
+        first += count
 
 
 cdef void run_fill(Workspace* space, const Position* at) noexcept nogil:
@@ -50,11 +52,10 @@ cdef inline void fetch_steps(
     const Pattern* pattern, const char* src, extent_t first, extent_t steps
 ) noexcept nogil:
     cdef stride_t reach = steps * pattern.src_step
-    cdef Lookahead ahead = Lookahead(
-        src + first * pattern.src_step + min(reach, 0), &pattern.stream_starts[0], pattern.streams,
-        magnitude(reach), 0, 0,
-    )
-    fetch_ahead(&ahead, 1)
+    cdef int stream
+    src += first * pattern.src_step + min(reach, 0)
+    for stream in range(pattern.streams):
+        fetch_range(src + pattern.stream_starts[stream], magnitude(reach))
 
 
 cdef void write_planes(

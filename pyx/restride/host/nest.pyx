@@ -6,7 +6,7 @@ from restride.host.kernels.table cimport kernels
 from restride.host.lines cimport run_fill, run_piece, run_shuffle
 from restride.host.output cimport close_output
 from restride.host.schedule cimport FILLS, RUNS, SHUFFLES, Loop, Method
-from restride.host.tiles cimport run_tile
+from restride.host.tiles cimport run_repeated_tile, run_tile
 from restride.host.workspace cimport Position
 from restride.plan.move cimport Axis, dst_offset, element_count, has_table, src_offset
 from restride.plan.planner cimport Plan
@@ -83,6 +83,9 @@ cdef void descend(
             walk.previous, walk.waiting = at[0], True
         return
     cdef const Loop* loop = &walk.space.schedule.loops[depth - 1]
+    if depth == 1 and walk.space.schedule.tiling.repeats:
+        run_repeated_tile(walk.space, at, &loop.axis, first, stop)
+        return
     cdef extent_t step = first // loop.tiles if first else 0
     cdef extent_t passed = step * loop.tiles
     cdef Position inner

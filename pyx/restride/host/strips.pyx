@@ -32,6 +32,8 @@ cdef extent_t end_of_strip(
     """A strip of a transposition ends on a source line, and never leaves a sliver behind."""
     cdef const stride_t* columns = block.src_columns + strip.first
     cdef extent_t left = block.columns - strip.first, count = 1
+    if left * strip.pitch <= LEAST_STRIP_BYTES and not tiling.gapped:
+        return block.columns
     cdef extent_t width = LEAST_STRIP_BYTES // strip.pitch * block.item
     if tiling.method == ITEMS:
         return strip.first + min(max(width // block.item, 1), left)

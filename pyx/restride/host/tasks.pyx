@@ -5,7 +5,7 @@ from libc.stdlib cimport free
 from posix.stdlib cimport posix_memalign
 
 from restride.host.boxes cimport choose_boxes, run_boxes
-from restride.host.kernels.table cimport Seam, kernels
+from restride.host.kernels.table cimport Seam, fetch_range, kernels
 from restride.host.nest cimport copy_if_simple, run_tiles
 from restride.host.pthread cimport (
     pthread_getspecific, pthread_key_create, pthread_key_t, pthread_setspecific,
@@ -14,12 +14,13 @@ from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport (
     Axis, copy_move, element_count, footprint, narrow_move, simplify, traffic_of,
 )
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 from restride.plan.view cimport Span, View, span_of
 
 
 cdef enum:
     MOST_BANDED = 256
+    STREAMED_AT_ONCE = 512
     LEAST_STREAMED_BYTES = 8192  # of a small Move among many
 
 cdef pthread_key_t worker_key
@@ -132,6 +133,34 @@ cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nog
         run_tiles(&worker.space, 0, worker.space.schedule.tiles)
 
 
+cdef Span main_source(const Task* task, extent_t start, extent_t size) noexcept nogil:
+    """What a band reads, if most of it is one nearly dense stretch; else nothing."""
+    cdef Py_ssize_t position
+    cdef Move part
+    cdef View view
+    for position in range(task.count):
+        if traffic_of(task.moves[position]) > reach_of(task.moves[0]):
+            cut_band(&part, task.moves[position], start, size)
+            footprint(&part, False, &view)
+            if span_of(&view).stop - span_of(&view).start <= traffic_of(&part):
+                return span_of(&view)
+    return Span(0, 0)
+
+
+cdef void stream_band(
+    const Task* task, Seam* seam, const char* band, extent_t start, extent_t size
+) noexcept nogil:
+    """Write a finished band, and meanwhile fetch the next one's source."""
+    cdef extent_t left = min(size, reach_of(task.moves[0]) - start - size), done = 0, part
+    cdef Span next = main_source(task, start + size, left) if left else Span(0, 0)
+    cdef extent_t ahead = round_up((next.stop - next.start) * STREAMED_AT_ONCE // size, CACHE_LINE)
+    while done < size:
+        part = min(size - done, STREAMED_AT_ONCE)
+        fetch_range(<const char*>next.start, min(ahead, next.stop - next.start))
+        kernels.stream_run(seam, <char*>task.start + start + done, band + done, part)
+        next.start, done = next.start + ahead, done + part
+
+
 cdef void run_bands(
     Worker* worker, const Task* task, extent_t first, extent_t stop, bint streams
 ) noexcept nogil:
@@ -150,7 +179,7 @@ cdef void run_bands(
                 part.dst.at.offset += <stride_t>worker.band - (task.start + start)
             run_whole(worker, &part, False)
         if streams:
-            kernels.stream_run(&seam, <char*>task.start + start, worker.band, size)
+            stream_band(task, &seam, worker.band, start, size)
     kernels.end_streaming(&seam)
 
 

@@ -6,9 +6,9 @@ from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, list_offsets, see
 from restride.host.output cimport write_run
 from restride.host.schedule cimport STREAMED_ZIPS, WIDE_ITEMS, ZIPS, Tiling
 from restride.host.strips cimport Tile, element_at, run_buffered
-from restride.plan.move cimport Axis
+from restride.plan.move cimport dst_offset, src_offset
 from restride.plan.planner cimport Plan
-from restride.plan.sizes cimport CACHE_LINE, extent_t, magnitude, stride_t
+from restride.plan.sizes cimport CACHE_LINE, magnitude, stride_t
 
 
 cdef inline extent_t rows_gathered(const Tiling* tiling, extent_t row_tile) noexcept nogil:
@@ -28,6 +28,7 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     block.columns = cut_start(&tiling.columns, at.column_tile + 1) - column
     tile.own_rows = cut_start(&tiling.rows, at.row_tile + 1) - row
     tile.follows = row and tiling.shared_rows
+    tile.element = tile.ahead.rows_left = tile.ahead.credit = 0
     tile.may_read_on = (
         tiling.narrow and plan.along == 1 and 0 < along.src < CACHE_LINE and not along.src_table
         and row + block.rows + 2 * LANE <= tiling.rows.total
@@ -137,21 +138,40 @@ cdef void run_streamed_zips(Workspace* space, Tile* tile) noexcept nogil:
         left -= strip.columns
 
 
-cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil:
-    """`next` is the tile that this thread runs after this one, or NULL."""
+cdef inline void run_located(Workspace* space, Tile* tile) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
-    cdef Tile tile
-    locate(space, &tile, at)
-    tile.ahead.rows_left = tile.ahead.credit = 0
-    if next and tiling.looks_ahead:
-        aim_ahead(space, &tile, next)
     if tiling.buffered:
-        run_buffered(space, &tile)
+        run_buffered(space, tile)
     elif tiling.method == WIDE_ITEMS:
-        run_wide_items(space, &tile)
+        run_wide_items(space, tile)
     elif tiling.method == STREAMED_ZIPS:
-        run_streamed_zips(space, &tile)
+        run_streamed_zips(space, tile)
     elif tiling.method == ZIPS:
         run_zips(&tile.block)
     else:
         kernels.copy_items(&tile.block, &tile.ahead)
+
+
+cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil:
+    """`next` is the tile that this thread runs after this one, or NULL."""
+    cdef Tile tile
+    locate(space, &tile, at)
+    if next and space.schedule.tiling.looks_ahead:
+        aim_ahead(space, &tile, next)
+    run_located(space, &tile)
+
+
+cdef void run_repeated_tile(
+    Workspace* space, const Position* at, const Axis* axis, extent_t first, extent_t stop
+) noexcept nogil:
+    """The same tile at each of these steps of an outer axis."""
+    cdef Tile tile
+    cdef extent_t step
+    locate(space, &tile, at)
+    cdef char* out = tile.block.out
+    cdef const char* src = tile.block.src
+    cdef extent_t element = tile.element
+    for step in range(first, stop):
+        tile.block.out, tile.block.src = out + dst_offset(axis, step), src + src_offset(axis, step)
+        tile.element = element + step * axis.scale
+        run_located(space, &tile)

@@ -163,6 +163,13 @@ cdef bint needs_shared_rows(const Tiling* tiling, const Plan* plan) noexcept nog
     )
 
 
+cdef bint next_tile_adjoins(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    """Whether the first outer axis reads straight on through the source."""
+    cdef const Axis* outer = &plan.axes[plan.along + plan.across]
+    cdef extent_t size = tiling.rows.total * tiling.columns.total * plan.src_item
+    return not outer.src_table and size <= outer.src <= 2 * size
+
+
 cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
     cdef bint zips = plan.kind == TILES and (plan.src_item <= 8 or plan.src_item == LANE)
     if not zips:
@@ -175,5 +182,7 @@ cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
         tile_transposition(tiling, plan)
     else:
         tile_items(tiling, plan)
+    if tiling.rows.count == tiling.columns.count == 1 and plan.along + plan.across < plan.rank:
+        tiling.repeats = not tiling.looks_ahead or next_tile_adjoins(tiling, plan)
     if needs_shared_rows(tiling, plan):
         tiling.shared_rows = ceil_div(CACHE_LINE - 1, plan.dst_item)

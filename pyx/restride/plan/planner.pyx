@@ -7,7 +7,7 @@ from restride.plan.sizes cimport CACHE_LINE, magnitude
 cdef enum:
     ROW_BYTES = 32  # an item this wide gains nothing from a shuffle or a transposition
     LANE_BYTES = 16  # what a shuffle or a transposition handles at once
-    SMALL_TILE_ITEMS = 512  # below this a shuffle beats a transposition
+    SMALL_TILE_ITEMS = 256  # below this a shuffle beats a transposition
     MOST_CHANNELS = 6  # and up to this
     CELL_BYTES = 256  # the most that one step of a shuffle writes, over all its planes
     LARGE_CELL_BYTES = 1024
@@ -153,18 +153,20 @@ cdef void gather_across(Plan* plan, int* positions) noexcept nogil:
 cdef int find_long_axis(const Plan* plan) noexcept nogil:
     """The axes before it make a dense cell. Only a large Move repays describing a large cell."""
     cdef extent_t cell = 1, total = extent_of(plan.axes, plan.rank) * plan.src_item
-    cdef extent_t most = min(max(total // 256, CELL_BYTES), LARGE_CELL_BYTES)
-    cdef int position = 0, longest = 0
-    cdef const Axis* axis = plan.axes
-    while position < plan.rank and follows_densely(axis, cell * plan.dst_item):
-        # A row that fills vectors by itself gives way only to a longer one.
-        if axis.extent > plan.axes[longest].extent or cell * plan.src_item < CACHE_LINE:
-            longest = position
-        cell *= axis.extent
-        if cell * plan.src_item > most:
+    cdef extent_t most = min(max(total // 256, CELL_BYTES), LARGE_CELL_BYTES), worth, best = 0
+    cdef int position, chosen = 0
+    cdef const Axis* axis
+    cdef extent_t size
+    for position in range(plan.rank):
+        axis, size = &plan.axes[position], cell * plan.src_item
+        if size > most or not follows_densely(axis, cell * plan.dst_item):
             break
-        position, axis = position + 1, axis + 1
-    return longest
+        # Starting on a row costs something, and as much again for every four lanes of its cell.
+        worth = 4 * min(size * axis.extent, GROUP_BYTES) // (4 + size // LANE_BYTES)
+        if worth > best:
+            chosen, best = position, worth
+        cell *= axis.extent
+    return chosen
 
 
 cdef bint group_for_shuffle(Plan* plan) noexcept nogil:
@@ -244,7 +246,7 @@ cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil:
         plan.kind = TILES
     elif shuffles and plan.src_item < LANE_BYTES and group_for_shuffle(plan):
         plan.kind = SHUFFLE
-    elif group_for_tiles(plan, SMALL_TILE_ITEMS // 4, min(4 * plan.src_item, LANE_BYTES)):
+    elif group_for_tiles(plan, SMALL_TILE_ITEMS // 2, min(4 * plan.src_item, LANE_BYTES)):
         plan.kind = TILES
     else:
         plan.kind = GENERIC

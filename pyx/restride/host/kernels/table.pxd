@@ -102,18 +102,20 @@ cdef struct Kernels:
 cdef Kernels kernels
 
 
+cdef inline void fetch_range(const char* start, extent_t size) noexcept nogil:
+    cdef const char* line = start - <size_t>start % CACHE_LINE
+    while line < start + size:
+        prefetch(line, 0, 2)
+        line += CACHE_LINE
+
+
 cdef inline void fetch_ahead(Lookahead* ahead, extent_t size) noexcept nogil:
-    cdef const char* line
-    cdef const char* stop
+    """Fetch rows in proportion to `size` bytes of work."""
     if not ahead:
         return
     ahead.credit += size
     while ahead.rows_left and ahead.credit > 0:
-        stop = ahead.src + ahead.rows[0] + ahead.row_bytes
-        line = <const char*>(<size_t>(ahead.src + ahead.rows[0]) & ~<size_t>(CACHE_LINE - 1))
-        while line < stop:
-            prefetch(line, 0, 2)
-            line += CACHE_LINE
+        fetch_range(ahead.src + ahead.rows[0], ahead.row_bytes)
         ahead.rows += 1
         ahead.rows_left -= 1
         ahead.credit -= ahead.row_cost
