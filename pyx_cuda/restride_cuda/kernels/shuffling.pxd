@@ -1,0 +1,4 @@
+from restride_cuda.kernels.draft cimport Draft
+
+
+cdef bint shape_shuffle(Draft* draft) except -1
