@@ -62,6 +62,7 @@ DEVICE void move_ragged(const Task& task) {
         u32 slot = divide(row, piece.rows.slots);
         Place at = task.locate(piece.outer, row);
         Range part = slot_of<COUNT, DST>(piece.dst + at.dst, piece.rows.run, slot);
+        if (!part.count) continue;
         char* dst = global(piece.dst + at.dst + u64(part.first) * DST);
         u32 element = piece.first_element + at.element + part.first;
         Bytes<COUNT * SRC> loaded;

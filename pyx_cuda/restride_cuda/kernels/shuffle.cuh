@@ -121,6 +121,7 @@ DEVICE void write_runs(const Task& task, const Patch& patch, Stage<Converter::SR
         Place at = task.locate(shape.across, patch.runs.first + run);
         char* dst = task.piece.dst + patch.corner.dst + at.dst + first * DST;
         Range part = slot_of<COUNT, DST>(dst, length, slot);
+        if (!part.count) continue;
         dst = global(dst + part.first * DST);
         u32 element = first_element + at.element + part.first, repeat = part.first;
         const i32* pattern = stage.pattern + divide(repeat, shape.period);
