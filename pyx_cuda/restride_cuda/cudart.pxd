@@ -89,6 +89,7 @@ cdef struct Api:
     ) noexcept nogil
     int (*cudaStreamCreateWithFlags)(void** stream, unsigned flags) noexcept nogil
     int (*cudaStreamDestroy)(void* stream) noexcept nogil
+    int (*cudaStreamQuery)(void* stream) noexcept nogil
     int (*cudaStreamSynchronize)(void* stream) noexcept nogil
     int (*cudaStreamWaitEvent)(void* stream, void* event, unsigned flags) noexcept nogil
     int (*cudaStreamGetDevice)(void* stream, int* device) noexcept nogil

@@ -42,6 +42,7 @@ cdef int bind_all(int major) except -1:
     bind(&api.cudaMemcpyPeerAsync, "cudaMemcpyPeerAsync")
     bind(&api.cudaStreamCreateWithFlags, "cudaStreamCreateWithFlags")
     bind(&api.cudaStreamDestroy, "cudaStreamDestroy")
+    bind(&api.cudaStreamQuery, "cudaStreamQuery")
     bind(&api.cudaStreamSynchronize, "cudaStreamSynchronize")
     bind(&api.cudaStreamWaitEvent, "cudaStreamWaitEvent")
     bind(&api.cudaStreamGetDevice, "cudaStreamGetDevice")

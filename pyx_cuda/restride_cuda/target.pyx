@@ -17,6 +17,8 @@ from restride.plan.batch cimport Batch
 from restride.plan.move cimport Move, copy_move, traffic_of
 from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport Location, on_host
+from restride.runtime.devices cimport CUDA, LEGACY_STREAM
+from restride.runtime.legs cimport is_constant
 from restride.runtime.target cimport Queue, Rows, TargetWrapper
 from restride_cuda cimport graphs, pinned
 from restride_cuda.arguments cimport address_in, check_size
@@ -36,7 +38,6 @@ from restride_cuda.transfers cimport (
 
 
 cdef enum:
-    LEGACY_STREAM = 1  # another name for stream 0
     PER_THREAD_STREAM = 2
     HARDWARE_QUEUES = 8  # the default of CUDA_DEVICE_MAX_CONNECTIONS
     WIDE_ROW_BYTES = 512  # the copy engines are slow on narrower rows
@@ -103,6 +104,11 @@ cdef class CudaTarget(TargetWrapper):
     cdef object allocate(self, extent_t size, Queue stream):
         return allocate_on(size, stream)
 
+    cdef int await_device(self, int device) except -1:
+        with nogil:
+            check_release(api.cudaDeviceSynchronize(), "cudaDeviceSynchronize")
+        return 0
+
     cdef int release(self, object handle, Queue stream) except -1:
         return release_on(handle, stream)
 
@@ -146,6 +152,9 @@ cdef class CudaTarget(TargetWrapper):
         with nogil:
             check(api.cudaStreamSynchronize(handle), "cudaStreamSynchronize")
 
+    def query_stream(self, stream):
+        return is_done(api.cudaStreamQuery, pointer(stream), "cudaStreamQuery")
+
     cdef object default_stream(self, int device):
         return 0
 
@@ -183,14 +192,7 @@ cdef class CudaTarget(TargetWrapper):
             check(api.cudaEventRecord(handle, queue), "cudaEventRecord")
 
     cpdef bint query_event(self, event) except -1:
-        cdef void* handle = pointer(event)
-        cdef int mode = relax_capture(), status = api.cudaEventQuery(handle)
-        restore_capture(mode)
-        if status == cudaErrorNotReady:
-            api.cudaGetLastError()
-            return False
-        check(status, "cudaEventQuery")
-        return True
+        return is_done(api.cudaEventQuery, pointer(event), "cudaEventQuery")
 
     cpdef sync_event(self, event):
         cdef void* handle = pointer(event)
@@ -264,22 +266,31 @@ cdef class CudaTarget(TargetWrapper):
             return launch_moves(batch.moves, batch.count, True, stream)
         return launch_moves(free.moves, free.count, False, stream)
 
-    cdef bint take_move(self, const Move* move, Queue stream) except -1:
+    cdef bint wants_move(self, const Move* move) except -1:
+        return is_one_run(move) if is_between_devices(move) else suits_a_kernel(move)
+
+    cdef int take_move(self, const Move* move, Queue stream) except -1:
         cdef Move reached
         cdef Move* moves = &reached
-        if not on_host(move.dst.at.device) and not on_host(move.src.at.device):
-            if is_one_run(move):
-                copy_from_peer(move, stream)
-            return is_one_run(move)
-        if not suits_a_kernel(move):
-            return False
+        if is_between_devices(move):
+            return copy_from_peer(move, stream)
         copy_move(&reached, move)
-        reached.src.at.device = stream.where  # pinned memory is read in the stream's order
-        launch_moves(&moves, 1, False, stream)
-        return True
+        reached.src.at.device = stream.where  # pinned memory is no constant: it is read in order
+        return launch_moves(&moves, 1, False, stream)
 
     cdef str describe_move(self, const Move* move):
-        return "copy: cudaMemcpyAsync" if is_one_run(move) else describe_kernel(move)
+        cdef Move reached
+        copy_move(&reached, move)
+        if not is_constant(move):
+            reached.src.at.device.target = CUDA
+        if is_between_devices(move) and is_one_run(move):
+            return "copy: cudaMemcpyAsync"
+        return describe_kernel(&reached)
+
+
+cdef inline bint is_between_devices(const Move* move) noexcept:
+    """Or within one."""
+    return not on_host(move.dst.at.device) and not on_host(move.src.at.device)
 
 
 cdef int check_direction(object dst, object src, object direction) except -1:
@@ -287,6 +298,16 @@ cdef int check_direction(object dst, object src, object direction) except -1:
     if direction != actual:
         raise ValueError(f"the direction is {IoDirection(direction)}, but the buffers are {actual}")
     return 0
+
+
+cdef bint is_done(int (*query)(void*) noexcept nogil, void* handle, const char* call) except -1:
+    cdef int mode = relax_capture(), status = query(handle)
+    restore_capture(mode)
+    if status == cudaErrorNotReady:
+        api.cudaGetLastError()
+        return False
+    check(status, call)
+    return True
 
 
 cdef object new_event(int device, unsigned flags):

@@ -7,6 +7,7 @@ import numpy as np
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.object cimport PyObject
 
+from restride.interop.cuda_interface cimport describe_for_cuda, set_address, set_layout
 from restride.interop.dlpack cimport export_dlpack
 from restride.interop.library cimport NUMPY
 from restride.interop.ndarrays cimport wrap_in_ndarray
@@ -15,31 +16,19 @@ from restride.plan.batch cimport Batch, new_batch
 from restride.plan.element cimport BOXED, as_dtype, dtype_name
 from restride.plan.move cimport Move, simplify, start_move
 from restride.plan.view cimport (
-    Location, Span, check_sizes, copy_view, on_host, permute, set_dense_strides, set_dtype,
-    set_shape, shape_of, size_of, span_of, strides_of,
+    Span, copy_view, on_host, permute, set_dense_strides, shape_of, size_of, span_of, strides_of,
 )
-from restride.runtime.devices cimport dlpack_device, has_addresses, parse_device, public_device
-from restride.runtime.dispatch cimport allocate_at, await_device, run_batches, use_of
+from restride.runtime.devices cimport (
+    CUDA, dlpack_device, has_addresses, parse_device, public_device,
+)
+from restride.runtime.dispatch cimport (
+    UNKNOWN_STREAM, allocate_at, hand_to_consumer, run_batches, use_of,
+)
 
 
 cdef tuple unpacked(tuple arguments):
     """Both `f(1, 2)` and `f((1, 2))` are accepted, as by NumPy."""
     return tuple(arguments[0]) if len(arguments) == 1 and np.ndim(arguments[0]) else arguments
-
-
-cdef int set_layout(View* view, object shape, object dtype, object strides) except -1:
-    set_dtype(view, dtype)
-    set_shape(view, shape)
-    if view.element.scalar == BOXED or dtype.subdtype:
-        raise TypeError(f"raw memory cannot be viewed as {dtype}")
-    set_dense_strides(view, NULL)
-    if strides is not None:
-        strides = [index(stride) for stride in strides]
-        if len(strides) != view.rank or any([abs(stride) >> 63 for stride in strides]):
-            raise ValueError(f"strides {tuple(strides)} do not suit shape {shape_of(view)}")
-        for axis, stride in enumerate(strides):
-            view.strides[axis] = stride
-    return check_sizes(view)
 
 
 cdef class Array:
@@ -57,17 +46,13 @@ cdef class Array:
     ):
         """View the memory at an address. `owner` is kept alive for as long as any view of it."""
         cdef View view
-        cdef Span span
         pointer, dtype = index(pointer), as_dtype(dtype)
         set_layout(&view, shape, dtype, strides)
-        if not 0 <= pointer < 1 << 62:
-            raise ValueError(f"{pointer:#x} is not an address")
-        view.at = Location(parse_device(device), NULL, pointer, <PyObject*>owner)
+        set_address(&view, pointer)
+        view.at.device, view.at.owner = parse_device(device), <PyObject*>owner
         if not has_addresses(view.at.device):
             raise ValueError(f"memory on {public_device(view.at.device)} has no addresses")
-        view.writable, view.negated, span = writable, 0, span_of(&view)
-        if span.start <= 0 and size_of(&view):
-            raise ValueError(f"shape {shape_of(&view)} at {pointer:#x} reaches a null pointer")
+        view.writable = writable
         return new_array(&view)
 
     cdef Array derive(self):
@@ -191,6 +176,13 @@ cdef class Array:
         buffer.obj, buffer.internal = array, NULL
         PyBuffer_Release(&lent)
 
+    @property
+    def __cuda_array_interface__(self):
+        if self.layout.at.device.target != CUDA:
+            raise AttributeError(f"an array on {self.device} has no __cuda_array_interface__")
+        check_signs(self, BufferError)
+        return describe_for_cuda(&self.layout, hand_to_consumer(use_of_array(self), UNKNOWN_STREAM))
+
     def __dlpack_device__(self):
         return dlpack_device(self.layout.at.device)
 
@@ -201,9 +193,15 @@ cdef class Array:
         if stream is not None and on_host(self.layout.at.device):
             raise ValueError(f"a host array takes stream=None, not {stream!r}")
         cdef Array exported = duplicate(self) if copy else self
-        if stream != -1 and not on_host(self.layout.at.device):  # -1 asks for no ordering
-            await_device(self.layout.at.device)
+        if not on_host(self.layout.at.device):
+            hand_to_consumer(use_of_array(exported), stream)
         return export_dlpack(&exported.layout, max_version and max_version[0] >= 1, copy)
+
+
+cdef tuple use_of_array(Array array):
+    return use_of(
+        &array.layout.at, array.library.current_stream(array.owner, array.layout.at.device)
+    )
 
 
 cdef int check_signs(Array array, type error) except -1:
@@ -232,7 +230,7 @@ cdef Array duplicate(Array array):
         batch.kept += (copy, array)
         batch.add(&move)
         batch.seal()
-        uses = [use_of(&view.at, None), use_of(&array.layout.at, None)]
+        uses = [use_of(&view.at, None), use_of_array(array)]
         run_batches([batch], None, None if on_host(view.at.device) else uses)
     return copy
 

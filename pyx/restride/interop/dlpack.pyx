@@ -10,8 +10,8 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
 from restride.interop.dlpack_abi cimport (
-    DL_BFLOAT, DL_BOOL, DL_COMPLEX, DL_FIRST_FLOAT8, DL_FLOAT, DL_INT, DL_UINT, DLPACK_MAJOR,
-    DLPACK_MINOR, IS_COPIED, READ_ONLY, DLDataType, DLDevice, DLManagedTensor,
+    DL_BFLOAT, DL_BOOL, DL_COMPLEX, DL_CUDA, DL_FIRST_FLOAT8, DL_FLOAT, DL_INT, DL_MANAGED, DL_UINT,
+    DLPACK_MAJOR, DLPACK_MINOR, IS_COPIED, READ_ONLY, DLDataType, DLDevice, DLManagedTensor,
     DLManagedTensorVersioned, DLVersion,
 )
 from restride.plan.element cimport (
@@ -22,7 +22,7 @@ from restride.plan.sizes cimport MAX_RANK, mul_overflows
 from restride.plan.view cimport (
     Location, check_sizes, copy_view, set_dense_strides, shape_of, size_of, strides_of,
 )
-from restride.runtime.devices cimport device_from_dlpack, dlpack_device
+from restride.runtime.devices cimport LEGACY_STREAM, UNORDERED, device_from_dlpack, dlpack_device
 
 
 cdef extern from "Python.h":
@@ -124,11 +124,15 @@ cdef int read_dl_tensor(const DLTensor* tensor, View* view) except -1:
     return 0
 
 
-cdef int take_capsule(Imported imported, object array) except -1:
+cdef int take_capsule(Imported imported, object array, bint orders) except -1:
+    cdef dict options = {}
+    kind = array.__dlpack_device__()[0] if hasattr(array, "__dlpack_device__") else None
+    if kind in (DL_CUDA, DL_MANAGED):
+        options["stream"] = LEGACY_STREAM if orders else UNORDERED
     try:
-        capsule = array.__dlpack__(max_version=(DLPACK_MAJOR, DLPACK_MINOR))
+        capsule = array.__dlpack__(max_version=(DLPACK_MAJOR, DLPACK_MINOR), **options)
     except TypeError:
-        capsule = array.__dlpack__()
+        capsule = array.__dlpack__(**options)
     if PyCapsule_IsValid(capsule, "dltensor_versioned"):
         imported.versioned = <DLManagedTensorVersioned*>PyCapsule_GetPointer(
             capsule, "dltensor_versioned"
@@ -142,15 +146,15 @@ cdef int take_capsule(Imported imported, object array) except -1:
     )
 
 
-cdef object read_dlpack(object array, View* view):
-    """Returns the view's owner."""
+cdef object read_dlpack(object array, View* view, bint orders=True):
+    """Returns the view's owner. `orders`: CUDA's legacy stream is to follow the producer's work."""
     cdef Imported imported = Imported.__new__(Imported)
     cdef const DLExchangeApi* api = exchange_api(type(array))
     imported.producer = array
     if api:
         api.export_managed(<void*>array, &imported.versioned)
     else:
-        take_capsule(imported, array)
+        take_capsule(imported, array, orders)
     if imported.legacy:
         read_dl_tensor(&imported.legacy.tensor, view)
     elif imported.versioned.version.major == DLPACK_MAJOR:
@@ -165,6 +169,13 @@ cdef object read_dlpack(object array, View* view):
 cdef object producer_of(object owner):
     """The array behind a View's owner."""
     return (<Imported>owner).producer if type(owner) is Imported else owner
+
+
+cdef size_t work_stream(const DLExchangeApi* api, DeviceId device) except? 0:
+    """The handle of a library's current stream on a CUDA device."""
+    cdef void* handle = NULL
+    api.current_stream(DL_CUDA, device.index, &handle)
+    return <size_t>handle
 
 
 cdef void end_export(Export* export) noexcept nogil:

@@ -1,12 +1,24 @@
 """JAX arrays. This module is imported only once the user has passed one."""
 
 import jax
+import jax.dlpack
 import numpy as np
 
+from restride.interop.array cimport ARRAYS, Array
 from restride.interop.dlpack cimport read_dlpack
 from restride.interop.library cimport Library
 from restride.plan.element cimport BOOL
 from restride.plan.view cimport HOST, View, is_dense
+from restride.runtime.devices cimport CUDA
+
+
+cdef object cuda_device(int index):
+    """JAX's name for a GPU, or None if JAX does not use it."""
+    try:
+        devices = jax.local_devices(backend="cuda")
+    except RuntimeError:
+        return None
+    return {device.local_hardware_id: device for device in devices}.get(index)
 
 
 cdef class Jax(Library):
@@ -21,15 +33,27 @@ cdef class Jax(Library):
         return owner
 
     cdef bint holds(self, const View* view) except -1:
-        if view.at.device.target != HOST or view.element.scalar < BOOL or not is_dense(view, False):
+        if view.at.device.target not in (HOST, CUDA) or view.element.scalar < BOOL:
+            return False
+        if view.at.device.target == CUDA and cuda_device(view.at.device.index) is None:
             return False
         # Unless 64-bit types are enabled, JAX would narrow them without a word.
         dtype = (<object>view.dtype).newbyteorder("=")
-        return jax.dtypes.canonicalize_dtype(dtype) == dtype
+        return is_dense(view, False) and jax.dtypes.canonicalize_dtype(dtype) == dtype
+
+    cdef object allocate(self, View* view, object stream):
+        if view.at.device.target == HOST:
+            return Library.allocate(self, view, stream)
+        return ARRAYS.allocate(view, stream)
 
     cdef object finish(self, object allocated):
-        """JAX adopts a 64-byte-aligned host array without copying it."""
-        return jax.device_put(allocated, jax.local_devices(backend="cpu")[0], may_alias=True)
+        """JAX adopts an aligned array without copying it."""
+        if type(allocated) is not Array:
+            return jax.device_put(allocated, jax.local_devices(backend="cpu")[0], may_alias=True)
+        if not allocated.size:
+            empty = np.empty(allocated.shape, allocated.dtype)
+            return jax.device_put(empty, cuda_device(allocated.device.index))
+        return jax.dlpack.from_dlpack(allocated)
 
 
 LIBRARY = Jax(keeps_byte_order=False)

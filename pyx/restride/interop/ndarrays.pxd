@@ -3,5 +3,9 @@ cimport numpy as cnp
 from restride.plan.view cimport View
 
 
+cdef class Pinned:
+    cdef object memory
+
+
 cdef int read_ndarray(cnp.ndarray array, View* view) except -1
 cdef cnp.ndarray wrap_in_ndarray(const View* view)

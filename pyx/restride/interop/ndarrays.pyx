@@ -7,7 +7,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 
 from restride.plan.view cimport (
-    HOST, DeviceId, Location, Span, check_sizes, set_dtype, shape_of, span_of, strides_of,
+    HOST, PINNED, DeviceId, Location, Span, check_sizes, set_dtype, shape_of, span_of, strides_of,
 )
 
 cnp.import_array()
@@ -19,6 +19,13 @@ cdef extern from "numpy/arrayobject.h":
 
 # What `as_strided` puts between its result and the array that it was given.
 cdef type UncheckedBase = type(np.lib.stride_tricks.as_strided(np.empty(1)).base)
+
+
+cdef class Pinned:
+    """The base of an ndarray that restride has allocated in pinned memory."""
+
+    def __init__(self, memory):
+        self.memory = memory
 
 
 cdef int describe(cnp.ndarray array, View* view) except -1:
@@ -65,6 +72,8 @@ cdef int read_ndarray(cnp.ndarray array, View* view) except -1:
         base = cnp.PyArray_BASE(<cnp.ndarray>base)
     if base and type(<object>base) is UncheckedBase:
         check_inside(view, <object>base)
+    elif base and type(<object>base) is Pinned:
+        view.at.device.target = PINNED
     return 0
 
 

@@ -2,14 +2,21 @@
 
 import torch
 
+from restride.runtime.errors import DeviceError
+
 from cpython.object cimport PyObject
 
 from restride.host.allocator cimport advise_huge_pages
-from restride.interop.dlpack cimport exchange_api, read_dl_tensor, read_dlpack
+from restride.interop.dlpack cimport (
+    exchange_api, producer_of, read_dl_tensor, read_dlpack, work_stream,
+)
 from restride.interop.dlpack_abi cimport DLExchangeApi, DLTensor
 from restride.interop.library cimport Library
 from restride.plan.element cimport BOOL, dtype_name, is_complex, is_integer
-from restride.plan.view cimport HOST, NEGATED_IMAG, NEGATED_REAL, View, shape_of, size_of
+from restride.plan.view cimport (
+    HOST, NEGATED_IMAG, NEGATED_REAL, PINNED, DeviceId, View, shape_of, size_of,
+)
+from restride.runtime.devices cimport CUDA
 
 
 cdef enum:
@@ -34,7 +41,7 @@ cdef object read_storage(object tensor, View* view):
     cdef DLTensor described
     if not api or not api.export_borrowed:
         tensor = tensor.detach()
-        return read_dlpack(tensor.conj() if is_conj(tensor) else tensor, view)
+        return read_dlpack(tensor.conj() if is_conj(tensor) else tensor, view, False)
     api.export_borrowed(<void*>tensor, &described)
     read_dl_tensor(&described, view)
     view.at.owner = <PyObject*>tensor
@@ -50,6 +57,8 @@ cdef class PyTorch(Library):
             )
         try:
             owner = read_storage(tensor, view)
+        except DeviceError:
+            raise
         except (RuntimeError, BufferError) as error:
             raise TypeError(
                 f"a {type(tensor).__name__} with layout {tensor.layout} and dtype {tensor.dtype} "
@@ -67,25 +76,45 @@ cdef class PyTorch(Library):
         increment_version((tensor,))
         return 0
 
+    cdef object current_stream(self, object owner, DeviceId device):
+        if device.target != CUDA:
+            return None
+        if api and api.current_stream:
+            return self.stream_with(device, work_stream(api, device), None)
+        return self.stream_with(device, torch.cuda.current_stream(device.index).cuda_stream, None)
+
     cdef bint holds(self, const View* view) except -1:
-        if view.at.device.target != HOST or view.element.scalar < BOOL:
+        if view.at.device.target > CUDA or view.element.scalar < BOOL or torch_dtype(view) is None:
             return False
-        return torch_dtype(view) is not None
+        return view.at.device.target == HOST or bool(torch.version.cuda)
 
     cdef object allocate(self, View* view, object stream):
         cdef size_t size = size_of(view) * view.element.size
         steps = [view.strides[axis] // view.element.size for axis in range(view.rank)]
+        cdef DeviceId device = view.at.device
         try:
             tensor = torch.empty_strided(
-                shape_of(view), steps, dtype=torch_dtype(view), device="cpu"
+                shape_of(view), steps, dtype=torch_dtype(view), pin_memory=device.target == PINNED,
+                device=f"cuda:{device.index}" if device.target == CUDA else "cpu",
             )
         except RuntimeError as error:
+            if device.target != HOST and "out of memory" not in str(error):
+                raise DeviceError(f"PyTorch cannot allocate a tensor: {error}") from error
             raise MemoryError(f"PyTorch cannot allocate {size} bytes") from error
         read_storage(tensor, view)
-        view.at.owner = <PyObject*>tensor
-        if size >= OWN_MAPPING_BYTES:
+        view.at.device, view.at.owner = device, <PyObject*>tensor
+        if device.target == HOST and size >= OWN_MAPPING_BYTES:
             advise_huge_pages(<void*>view.at.offset, size)
         return tensor
 
 
-LIBRARY = PyTorch(keeps_byte_order=False)
+def record_stream(owner, stream):
+    """Holding a tensor does not hold a storage that is swapped or resized, but this does.
+
+    PyTorch will use the stream when the storage is freed, so it must be one that lasts for good.
+    """
+    if type(stream) is torch.cuda.Stream and stream.stream_id % 2:  # even: from another library
+        producer_of(owner).record_stream(stream)
+
+
+LIBRARY = PyTorch(keeps_byte_order=False, lent=record_stream)

@@ -9,18 +9,22 @@ cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer
 
 from restride.interop.array cimport ARRAYS, new_array
-from restride.interop.dlpack cimport producer_of, read_dlpack
+from restride.interop.cuda_interface cimport Described, read_cuda_interface
+from restride.interop.dlpack cimport exchange_api, producer_of, read_dlpack, work_stream
+from restride.interop.dlpack_abi cimport DLExchangeApi
 from restride.interop.library cimport NUMPY
 from restride.interop.ndarrays cimport read_ndarray
 from restride.plan.overlap cimport may_overlap_itself
-from restride.plan.view cimport shape_of, size_of, strides_of
-from restride.runtime.dispatch cimport use_of
+from restride.plan.view cimport DeviceId, shape_of, size_of, strides_of
+from restride.runtime.devices cimport CUDA
+from restride.runtime.dispatch cimport UNKNOWN_STREAM, use_of
 
 cnp.import_array()
 
 # A framework's module, the classes of its arrays there, and our module for them.
 cdef tuple FRAMEWORKS = (
     ("torch", "Tensor", "restride.interop.pytorch"),
+    ("cupy", "ndarray", "restride.interop.cupy_arrays"),
     ("jax", "Array", "restride.interop.jax_arrays"),
 )
 cdef dict libraries = {Array: ARRAYS}  # by type, for those that have one
@@ -36,8 +40,24 @@ cdef class Others(Library):
                 raise TypeError("a copy would drop this array's mask: pass a.filled() or a.data")
         elif hasattr(type(array), "__dlpack__"):
             return read_dlpack(array, view)
+        else:
+            interface = getattr(array, "__cuda_array_interface__", None)
+            if interface is not None:
+                return read_cuda_interface(array, interface, view)
         # NumPy would take `bytes` for one string.
         return NUMPY.read(np.asarray(memoryview(array) if type(array) is bytes else array), view)
+
+    cdef object current_stream(self, object owner, DeviceId device):
+        cdef const DLExchangeApi* api
+        if type(owner) is Described:
+            handle = (<Described>owner).stream
+            return UNKNOWN_STREAM if handle is None else self.stream_with(device, handle, None)
+        if device.target != CUDA or producer_of(owner) is owner:  # restride's own, or the user's
+            return None
+        api = exchange_api(type(producer_of(owner)))
+        if not api or not api.current_stream:
+            return UNKNOWN_STREAM
+        return self.stream_with(device, work_stream(api, device), None)
 
 
 cdef Library OTHERS = Others(keeps_byte_order=True)
@@ -68,6 +88,8 @@ cdef int check_in_place(object array, const View* view) except -1:
     """What NumPy made of `array` must be its own memory: a second look finds the same address."""
     cdef View again
     if isinstance(array, cnp.ndarray) or hasattr(type(array), "__dlpack__"):
+        return 0
+    if type(<object>view.at.owner) is Described:
         return 0
     if PyObject_CheckBuffer(array) and not isinstance(array, np.generic):
         return 0
@@ -101,7 +123,9 @@ cdef tuple device_use(const Location* at):
     """What the runtime needs to order a copy with the other work on an array on a device."""
     if at.handle:  # only restride has such memory
         return use_of(at, None)
-    return use_of(at, library_of(producer_of(<object>at.owner)).current_stream(at.device))
+    producer = producer_of(<object>at.owner)
+    cdef Library library = libraries.setdefault(type(producer), library_of(producer))
+    return use_of(at, library.current_stream(<object>at.owner, at.device), library.lent)
 
 
 cdef bint overrides_numpy(object array) except -1:

@@ -1,5 +1,7 @@
 """Runs the Batches of a call that involves a device or a stream."""
 
+from operator import index
+
 from restride.runtime import registry
 
 cimport cython
@@ -8,34 +10,34 @@ from restride.host.engine cimport run_batch, run_move
 from restride.plan.batch cimport Batch, new_batch
 from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t
-from restride.plan.view cimport HOST, PINNED, DeviceId, Location, Span, on_host, same_device
-from restride.runtime.devices cimport Device, public_device
+from restride.plan.view cimport HOST, DeviceId, Location, Span, on_host, same_device
+from restride.runtime.devices cimport CUDA, LEGACY_STREAM, UNORDERED, Device, public_device
+from restride.runtime.dispatch cimport UNKNOWN_STREAM
 from restride.runtime.lanes cimport Lane, new_lane
 from restride.runtime.memory cimport Allocation, new_allocation, usage_of
 from restride.runtime.routes cimport (
-    KERNEL, ROWS, SCRATCH, STAGED, THROUGH_HOST, Route, cross, pass_through_host, route_on_device,
-    route_with_host, runs_as_kernel,
+    KERNEL, PEERS, ROWS, SCRATCH, STAGED, THROUGH_HOST, Route, cross, pass_between_peers,
+    pass_through_host, route_on_device, route_with_host, runs_as_kernel,
 )
 from restride.runtime.rows cimport copy_by_rows, count_calls
 from restride.runtime.staging cimport empty_rings, staging_bytes
 from restride.runtime.streams cimport (
-    Stream, as_stream, await_host_writes, default_stream, enter_device, leave_device,
-    release_finished, same_stream,
+    Stream, as_stream, await_host_writes, borrow_stream, default_stream, enter_device,
+    leave_device, release_finished, same_stream,
 )
+from restride.runtime.target cimport TargetWrapper
 
 
 cdef inline bint stays_on_host(const Move* move) noexcept:
     return on_host(move.dst.at.device) and on_host(move.src.at.device)
 
 
-cdef inline bint is_pinned_to_pinned(const Move* move) noexcept:
-    return move.dst.at.device.target == PINNED and move.src.at.device.target == PINNED
-
-
-cdef bint is_freed_in_order(Lane lane, object owner, Stream current) except -1:
+cdef bint is_freed_in_order(Lane lane, object owner, object current) except -1:
     """Whether an array's memory cannot be reused before the lane's work is done."""
-    if current is not None:  # without `stream=`, it is made to wait for the lane
-        return not lane.given or same_stream(current, lane.stream)
+    if type(current) is Stream:
+        # Without `stream=` it is made to wait for the lane. But a library reuses memory on the
+        # stream that allocated it, and a side stream often works on the default stream's arrays.
+        return not lane.given and same_stream(current, default_stream(lane.stream.where))
     return (
         type(owner) is Allocation
         and lane.target.frees_in_order
@@ -57,20 +59,22 @@ cdef class Call:
     cdef int start(self, Stream given, list uses) except -1:
         cdef Lane lane
         cdef Device device
-        cdef Stream current
         self.lanes = []
         if given is not None:
             check_stream(given, uses)
             self.lanes.append(new_lane(given, True))
-        for device, _, current in uses:  # a library's own stream goes before the default one
-            if current is not None and self.lane_of(device.id) is None:
+        for device, _, current, _ in uses:  # a library's own stream goes before the default one
+            if type(current) is Stream and self.lane_of(device.id) is None:
                 self.lanes.append(new_lane(current, False))
-        for device, owner, current in uses:
+        for device, owner, current, lent in uses:
             lane = self.lane_of(device.id)
             if lane is None:
                 lane = new_lane(default_stream(device.id), False)
                 self.lanes.append(lane)
-            lane.follow(default_stream(device.id) if current is None else current)
+            lane.follow(current if type(current) is Stream else default_stream(device.id))
+            lane.must_finish |= current is UNKNOWN_STREAM
+            if lent is not None and lane.given and lane.stream.foreign is not None:
+                lent(owner, lane.stream.foreign)
             lane.must_keep |= not is_freed_in_order(lane, owner, current)
         for lane in self.lanes:
             if lane.capturing:
@@ -96,10 +100,28 @@ cdef class Call:
         cdef Lane lane = None if on_host(move.dst.at.device) else self.lane_of(move.dst.at.device)
         return lane if lane is not None and runs_as_kernel(lane, move) else None
 
+    cdef bint only_queues(self, const Move* move) except -1:
+        """Whether a Move within the host is between pinned arrays, and was given a stream."""
+        cdef Lane lane = self.lanes[0]
+        cdef TargetWrapper target = lane.target
+        return (
+            lane.given
+            and target.wants_move(move)
+            and target.is_pinned(move, True)
+            and target.is_pinned(move, False)
+        )
+
+    cdef bint is_for_the_host(self, Batch batch) except -1:
+        cdef Py_ssize_t position
+        for position in range(batch.count):
+            if not stays_on_host(batch.moves[position]) or self.only_queues(batch.moves[position]):
+                return False
+        return True
+
     cdef int run(self, Batch batch) except -1:
         cdef Py_ssize_t start = 0, stop
         cdef Lane lane
-        if is_for_the_host(batch):
+        if self.is_for_the_host(batch):
             self.settle()
             return run_batch(batch)
         while start < batch.count:
@@ -133,11 +155,9 @@ cdef class Call:
         return 0
 
     cdef int run_on_host(self, Lane lane, const Move* move) except -1:
-        if lane.given and is_pinned_to_pinned(move):
-            if lane.target.is_pinned(move, True) and lane.target.is_pinned(move, False):
-                lane.lend(move, True)
-                if lane.target.take_move(move, lane.stream):
-                    return 0
+        if self.only_queues(move):
+            lane.lend(move, True)
+            return lane.target.take_move(move, lane.stream)
         self.settle()
         return run_move(move)
 
@@ -149,14 +169,6 @@ cdef int check_stream(Stream given, list uses) except -1:
     if uses:
         raise ValueError(f"the stream is on {given.device}, but the copy is on {uses[0][0]}")
     return 0
-
-
-cdef bint is_for_the_host(Batch batch) noexcept:
-    cdef Py_ssize_t position
-    for position in range(batch.count):
-        if not stays_on_host(batch.moves[position]) or is_pinned_to_pinned(batch.moves[position]):
-            return False
-    return True
 
 
 cdef Batch part_of(Batch batch, Py_ssize_t start, Py_ssize_t stop):
@@ -184,10 +196,7 @@ cdef int run_between(Lane to, Lane source, const Move* move) except -1:
         if route_on_device(to, move) == ROWS:
             return copy_by_rows(move, to.stream)
     elif to.target is source.target and to.target.has_kernels:
-        to.stream.wait(source.stream)
-        if to.target.take_move(move, to.stream):
-            source.stream.wait(to.stream)
-            return 0
+        return pass_between_peers(to, source, move)
     return pass_through_host(to, source, move)
 
 
@@ -219,8 +228,34 @@ def await_writes(extent_t start, extent_t stop):
     await_host_writes(Span(start, stop))
 
 
-def await_device(Device device):
-    new_lane(default_stream(device.id), False).settle()
+def borrow(Device device, size_t handle, foreign):
+    return borrow_stream(device.id, 0 if handle == LEGACY_STREAM else handle, foreign)
+
+
+def hand_to_consumer(tuple use, consumer):
+    cdef Device device = use[0]
+    cdef Stream current = use[2] if type(use[2]) is Stream else default_stream(device.id)
+    cdef Allocation block = use[1] if type(use[1]) is Allocation else None
+    if device.id.target != CUDA:  # DLPack says what a stream is only for CUDA
+        return 0 if consumer == UNORDERED else new_lane(current, False).settle()
+    cdef bint unknown = consumer is UNKNOWN_STREAM
+    cdef Stream stream = current if unknown else consumer_stream(device, consumer)
+    if block is not None:
+        block.shared |= unknown or stream is None or not same_stream(stream, block.stream)
+    if stream is None:
+        return 0
+    cdef Lane lane = new_lane(stream, True)
+    lane.follow(current)
+    if block is not None:
+        lane.follow(block.stream)
+    return stream.raw or LEGACY_STREAM
+
+
+cdef Stream consumer_stream(Device device, object number):
+    """None for a consumer that asks for no ordering."""
+    if number is not None and (index(number) == 0 or number < UNORDERED):
+        raise ValueError(f"{number} is not a CUDA stream in DLPack: the legacy stream is 1")
+    return None if number == UNORDERED else borrow(device, number or LEGACY_STREAM, None)
 
 
 cdef dict ROUTE_NAMES = {
@@ -228,6 +263,7 @@ cdef dict ROUTE_NAMES = {
     KERNEL: "by a kernel",
     STAGED: "through the staging ring, with the host engine on the host's side",
     SCRATCH: "in dense form, with a kernel on the device's side",
+    PEERS: "in dense form, from one device straight to the other",
     THROUGH_HOST: "through the host",
 }
 
@@ -242,6 +278,8 @@ def describe(Batch batch):
         route = route_with_host(lane, move, lane.target.is_pinned(move, on_host(dst)))
     elif same_device(dst, src):
         route = route_on_device(lane, move)
+    elif dst.target == src.target and lane.target.has_kernels:
+        route = PEERS
     lines = [f"route: {public_device(src)} to {public_device(dst)}, {ROUTE_NAMES[route]}"]
     if route == ROWS:
         lines.append(f"copies: {count_calls(move, lane.stream)}")

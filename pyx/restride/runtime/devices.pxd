@@ -6,6 +6,10 @@ from restride.plan.view cimport DeviceId
 cdef enum:
     CUDA = 2  # after HOST and PINNED; plug-ins are numbered from here on as they load
 
+cdef enum:  # streams, as DLPack spells them
+    UNORDERED = -1
+    LEGACY_STREAM = 1  # which CUDA also calls 0
+
 
 @cython.final
 cdef class Device:
@@ -13,6 +17,7 @@ cdef class Device:
 
 
 cdef object target_at(int number)
+cdef DeviceId resolve(str kind, object index) except *
 cdef DeviceId parse_device(object device) except *
 cdef Device public_device(DeviceId device)
 cdef bint has_addresses(DeviceId device) except -1

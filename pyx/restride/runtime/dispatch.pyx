@@ -17,6 +17,7 @@ from restride.runtime.devices cimport public_device
 cnp.import_array()
 
 cdef object loaded_calls = None
+UNKNOWN_STREAM = Ellipsis
 
 
 cdef object calls():
@@ -38,13 +39,27 @@ cdef object allocate_at(Location* at, extent_t size, object stream):
     return owner
 
 
-cdef tuple use_of(const Location* at, object current):
+cdef object library_stream(DeviceId device, size_t handle, object foreign):
+    """A Stream for another library's handle. `foreign` keeps the handle valid, or is None."""
+    return calls().borrow(public_device(device), handle, foreign)
+
+
+cdef tuple use_of(const Location* at, object current, object lent=None):
     """Describes an array on a device for `run_batches`.
 
     `current` is the Stream on which its library orders both its work and the reuse of its memory,
-    or None for the device's default stream.
+    or None for the device's default stream, or UNKNOWN_STREAM if the library does not say. If the
+    caller gives another library's stream, `lent` is called with the array and that stream.
     """
-    return public_device(at.device), <object>at.owner, current
+    return public_device(at.device), <object>at.owner, current, lent
+
+
+cdef size_t hand_to_consumer(tuple use, object consumer) except? 0:
+    """Have an array ready on a DLPack consumer's stream. Returns the stream's handle.
+
+    `consumer` may be UNKNOWN_STREAM, to have it ready on its own current stream.
+    """
+    return calls().hand_to_consumer(use, consumer)
 
 
 cdef int run_batches(list batches, object stream, list uses) except -1:
@@ -64,12 +79,6 @@ cdef int await_stream(object stream) except -1:
     """Let the caller's `stream=` finish, before the host touches an array outside a Move."""
     if stream is not None:
         calls().await_stream(stream)
-    return 0
-
-
-cdef int await_device(DeviceId device) except -1:
-    """Let a device's default stream finish."""
-    calls().await_device(public_device(device))
     return 0
 
 

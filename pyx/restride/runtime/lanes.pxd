@@ -14,6 +14,7 @@ cdef class Lane:
     cdef bint capturing
     cdef list others  # the arrays' current streams, where they differ from `stream`; or None
     cdef bint must_keep  # an array's memory could be reused before the stream is done with it
+    cdef bint must_finish  # an array's library has streams that cannot be made to wait
     cdef list temporaries  # or None
     cdef bint settled  # nothing on the stream can touch the caller's host memory
     cdef bint lent_pageable

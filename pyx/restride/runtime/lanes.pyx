@@ -63,7 +63,11 @@ cdef class Lane:
     cdef int finish(self, list batches, list uses) except -1:
         """Make it safe to return to the caller, even after a failure."""
         try:
-            if self.lent_pageable or self.lent_pinned and not (self.given or self.capturing):
+            if self.must_finish:
+                self.settled = False
+            if self.lent_pageable or (
+                (self.lent_pinned or self.must_finish) and not (self.given or self.capturing)
+            ):
                 self.settle()
                 self.must_keep = False
         finally:

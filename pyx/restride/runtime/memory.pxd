@@ -19,6 +19,7 @@ cdef class Allocation(Memory):
     cdef Stream stream  # that it was allocated on, and is released on
     cdef Usage usage
     cdef extent_t size
+    cdef bint shared  # with a library that may use it on streams that restride cannot follow
 
     cdef Location location(self) except *
 

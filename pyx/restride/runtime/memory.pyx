@@ -25,6 +25,8 @@ cdef class Allocation(Memory):
         self.usage.live_bytes -= self.size
         previous = enter_device(self.stream.target, self.stream.where.index)
         try:
+            if self.shared:
+                self.stream.target.await_device(self.stream.where.index)
             self.stream.target.release(self.handle, self.stream)
         finally:
             leave_device(self.stream.target, self.stream.where.index, previous)

@@ -3,12 +3,13 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.string cimport memset
 
 from restride.host.allocator cimport new_ndarray
 from restride.host.engine cimport run_move
 from restride.plan.batch cimport Batch, new_batch
-from restride.plan.element cimport UINT8, dtype_of
-from restride.plan.move cimport copy_move
+from restride.plan.element cimport UINT8, dtype_of, element_of
+from restride.plan.move cimport Conversion, Side, copy_move, plain_axis, traffic_of
 from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport HOST, DeviceId, Location, on_host, same_device
 from restride.runtime cimport staging
@@ -23,6 +24,7 @@ cnp.import_array()
 
 cdef enum:
     SLOTS_IN_SCRATCH = 8
+    TRAFFIC_WORTH_A_CALL = 4 << 20  # where one kernel could do instead of them all
     FEW_CALLS = 256  # up to here it is better to stay on the device, where nothing blocks
 
 cdef Cut PACKING = Cut(
@@ -74,10 +76,18 @@ cdef bint goes_straight(Lane lane, const Move* move, bint pinned) except -1:
     return has_long_rows(move, lane.stream)
 
 
+cdef bint takes_many_calls(Lane lane, const Move* move) except -1:
+    cdef extent_t calls = count_calls(move, lane.stream)
+    return calls > 1 and traffic_of(move) < calls * TRAFFIC_WORTH_A_CALL
+
+
 cdef Route route_with_host(Lane lane, const Move* move, bint pinned) except? ROWS:
     if runs_as_kernel(lane, move):
         return KERNEL
-    if goes_straight(lane, move, pinned):
+    cdef bint straight = goes_straight(lane, move, pinned)
+    if pinned and (not straight or takes_many_calls(lane, move)) and lane.target.wants_move(move):
+        return KERNEL
+    if straight:
         return ROWS
     if lane.target.has_kernels and (pinned or not suits_the_host(lane, move)):
         return SCRATCH
@@ -88,12 +98,11 @@ cdef int cross(Lane lane, const Move* move) except -1:
     """Run a Move between the host and the lane's device, which is current."""
     cdef bint pinned = lane.target.is_pinned(move, on_host(move.dst.at.device))
     cdef Route route = route_with_host(lane, move, pinned)
-    if route == KERNEL:
+    if route == KERNEL and not pinned:
         return run_kernel(lane, move)
-    if route != ROWS and pinned:
+    if route == KERNEL:
         lane.lend(move, True)
-        if lane.target.take_move(move, lane.stream):
-            return 0
+        return lane.target.take_move(move, lane.stream)
     if route == SCRATCH:
         return start_scratch(lane, move, pinned).relay(move)
     return copy_or_stage(lane, move, pinned)
@@ -189,6 +198,13 @@ cdef class Download(Staged):
         return self.ring.give_back(self.held.pop(0))
 
 
+cdef Allocation scratch_on(Lane lane, extent_t size):
+    cdef Allocation buffer = new_allocation(size, lane.stream)
+    if not lane.target.frees_in_order:
+        lane.keep(buffer)
+    return buffer
+
+
 @cython.final
 cdef class Scratch(Relay):
     """One buffer on the device serves every chunk, since the stream runs them in order."""
@@ -201,9 +217,7 @@ cdef class Scratch(Relay):
 
     cdef int carry(self, Move* first, Move* second, extent_t size) except -1:
         if self.buffer is None:
-            self.buffer = new_allocation(self.size, self.lane.stream)
-            if not self.lane.target.frees_in_order:
-                self.lane.keep(self.buffer)
+            self.buffer = scratch_on(self.lane, self.size)
         cdef Location at = self.buffer.location()
         place_buffer(first, second, &at)
         if self.uploads:
@@ -230,6 +244,58 @@ cdef Scratch start_scratch(Lane lane, const Move* move, bint pinned):
     scratch.limit = SLOTS_IN_SCRATCH * staging.slot_bytes
     scratch.size = min(cut_move(move, scratch.cut, &first, &second), scratch.limit)
     return scratch
+
+
+@cython.final
+cdef class Bridge(Relay):
+    """Packs each chunk on one device, sends it across, and unpacks it on the other."""
+
+    cdef Lane to
+    cdef Lane source
+    cdef extent_t size
+    cdef Allocation packed
+    cdef Allocation arrived
+
+    cdef int carry(self, Move* first, Move* second, extent_t size) except -1:
+        cdef Move hop
+        if self.packed is None:
+            self.packed = scratch_on(self.source, self.size)
+            self.arrived = scratch_on(self.to, self.size)
+        hop.src = Side(self.packed.location(), element_of(UINT8))
+        hop.dst = Side(self.arrived.location(), element_of(UINT8))
+        hop.rank, hop.axes[0] = size > 1, plain_axis(size, 1, 1)
+        memset(&hop.conversion, 0, sizeof(Conversion))
+        cdef extent_t written = first.dst.at.offset
+        place_buffer(first, second, &hop.dst.at)
+        first.dst.at = hop.src.at
+        first.dst.at.offset += written
+        cdef int previous = enter_device(self.source.target, self.source.stream.where.index)
+        try:
+            run_kernel(self.source, first)
+        finally:
+            leave_device(self.source.target, self.source.stream.where.index, previous)
+        send_to_peer(self.to, self.source, &hop)
+        return run_kernel(self.to, second)
+
+
+cdef int send_to_peer(Lane to, Lane source, const Move* move) except -1:
+    to.stream.wait(source.stream)
+    to.target.take_move(move, to.stream)
+    source.stream.wait(to.stream)
+    return 0
+
+
+cdef int pass_between_peers(Lane to, Lane source, const Move* move) except -1:
+    """The destination's device is current."""
+    cdef Move first, second
+    if to.target.wants_move(move):
+        return send_to_peer(to, source, move)
+    cdef Bridge bridge = Bridge()
+    bridge.to, bridge.source = to, source
+    bridge.cut, bridge.limit = AS_STORED, SLOTS_IN_SCRATCH * staging.slot_bytes
+    bridge.cut.converts_first = move.dst.element.size < move.src.element.size
+    bridge.size = min(cut_move(move, bridge.cut, &first, &second), bridge.limit)
+    return bridge.relay(move)
 
 
 @cython.final

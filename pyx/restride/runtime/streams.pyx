@@ -223,7 +223,13 @@ cdef class Event:
 
 cdef Stream borrow_stream(DeviceId device, object handle, object foreign):
     """A Stream for a handle that is someone else's. `foreign` is kept alive with it."""
-    cdef Stream stream = Stream.__new__(Stream)
+    cdef Stream stream
+    if foreign is not None and device.target == CUDA:
+        for stream in busy.copy():  # one list of pending events, however often it is passed
+            if same_device(stream.where, device) and stream.handle == handle:
+                if type(stream.foreign) is type(foreign):
+                    return stream
+    stream = Stream.__new__(Stream)
     start_stream(stream, device, handle)
     stream.foreign = foreign
     return stream

@@ -46,6 +46,7 @@ cdef class TargetWrapper:
     cdef bint is_capturing(self, Queue stream) except -1
     cdef bint is_pinned(self, const Move* move, bint written) except -1
     cdef object allocate(self, extent_t size, Queue stream)
+    cdef int await_device(self, int device) except -1
     cdef int release(self, object handle, Queue stream) except -1
     cdef int copy_bytes(
         self, const Location* dst, const Location* src, extent_t size, Queue stream
@@ -55,7 +56,8 @@ cdef class TargetWrapper:
         self, const Location* dst, const Location* src, const Rows* rows, Queue stream
     ) except -1
     cdef int run_batch(self, Batch batch, Queue stream) except -1
-    cdef bint take_move(self, const Move* move, Queue stream) except -1
+    cdef bint wants_move(self, const Move* move) except -1
+    cdef int take_move(self, const Move* move, Queue stream) except -1
     cdef str describe_move(self, const Move* move)
 
 

@@ -237,6 +237,13 @@ cdef class TargetWrapper:
         """A handle to at least one byte on the stream's device, usable in the stream's order."""
         return self.malloc(size, stream.where.index)
 
+    cdef int await_device(self, int device) except -1:
+        """Wait for every library's work on the current device, before memory that it may use goes.
+
+        Only a target that `frees_in_order` needs this.
+        """
+        return 0
+
     cdef int release(self, object handle, Queue stream) except -1:
         """Free what `allocate` returned for the same stream."""
         self.free(handle)
@@ -279,15 +286,21 @@ cdef class TargetWrapper:
         """
         raise NotImplementedError(f"{self.name} has no kernels")
 
-    cdef bint take_move(self, const Move* move, Queue stream) except -1:
-        """Queue a simplified Move whole and return True, or leave it to the routes.
+    cdef bint wants_move(self, const Move* move) except -1:
+        """Whether `take_move` is the way to run a simplified Move. If not, the routes run it.
 
-        It is offered each Move with a pinned side (pinned to pinned too, given `stream=`) that is
-        not a few long rows, and each between two of this target's devices. The runtime orders the
-        other device's stream around it, and keeps both arrays alive. Tables and operands must be
-        finished with on return.
+        It is asked about each Move with a pinned side (pinned to pinned too, given `stream=`) that
+        is not a few long rows, and about each between two of this target's devices. Of those, a
+        target that `has_kernels` must want the ones that are a single run of bytes.
         """
         return False
+
+    cdef int take_move(self, const Move* move, Queue stream) except -1:
+        """Queue a Move whole. Its tables and operands must be finished with on return.
+
+        The runtime orders another device's stream around it, and keeps both arrays alive.
+        """
+        raise NotImplementedError(f"{self.name} has no kernels")
 
     cdef str describe_move(self, const Move* move):
         """For `explain`: the kernel that `run_batch` would use."""

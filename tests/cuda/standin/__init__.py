@@ -5,7 +5,7 @@ import subprocess
 from importlib.resources import files
 from pathlib import Path
 
-from cuda.pathfinder import find_nvidia_header_directory
+from cuda import pathfinder
 
 from restride_cuda.kernels.compiler import SOURCES
 
@@ -14,7 +14,7 @@ SCHEDULES = ("late", "eager", "random")
 
 
 def compile_cpp(*arguments):
-    headers = find_nvidia_header_directory("cudart")
+    headers = pathfinder.find_nvidia_header_directory("cudart")
     assert headers, "the CUDA runtime's headers are missing: install restride[test]"
     done = subprocess.run(
         ["g++", "-std=c++20", "-isystem", headers, *map(str, arguments)],

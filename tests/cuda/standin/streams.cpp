@@ -131,6 +131,15 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return cudaSuccess;
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    CALL;
+    TRY(find_stream(stream));
+    if (stream->capture) return spoil(stream->capture, cudaErrorStreamCaptureUnsupported);
+    TRY(refuse_during_capture());
+    REQUIRE(stream->queued.empty(), cudaErrorNotReady);
+    return cudaSuccess;
+}
+
 cudaError_t cudaDeviceSynchronize() {
     CALL;
     if (!captures.empty()) return spoil(captures[0], cudaErrorStreamCaptureUnsupported);
@@ -191,6 +200,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     if (stream->capture && stream->capture != event->capture)
         return spoil(stream->capture, cudaErrorStreamCaptureIsolation);
     if (!event->capture) {
+        if (setting("STANDIN_FORGET_WAITS", 0)) return cudaSuccess;
         enqueue(stream, nullptr, event->point);
     } else if (stream == legacy_streams[stream->device]) {
         return spoil(event->capture, cudaErrorStreamCaptureUnsupported);

@@ -10,13 +10,15 @@ from standin import SCHEDULES
 import restride as rs
 from restride_cuda.kernels import shapes
 
-collect_ignore = ["test_cuda_frameworks.py"] if ON_STANDIN else []
+collect_ignore = ["test_cuda_hardware.py"] if ON_STANDIN else []
 LIVE = ("streams", "events", "device bytes", "pinned bytes")
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests that count calls or inject faults mean nothing on a GPU."""
-    unfit = [] if ON_STANDIN else [item for item in items if item.get_closest_marker("standin")]
+    """Counting calls and injecting faults take the stand-in, and a machine may have one GPU."""
+    lacking = [] if ON_STANDIN else ["standin"]
+    lacking += [] if "cuda:1" in rs.devices() else ["two_gpus"]
+    unfit = [item for item in items if any(map(item.get_closest_marker, lacking))]
     config.hook.pytest_deselected(items=unfit)
     items[:] = [item for item in items if item not in unfit]
 
