@@ -26,7 +26,9 @@ class Block:
 def pinned_like(values):
     """An ndarray in memory that another library has pinned."""
     block = Block(values.nbytes, pinned=True)
-    array = np.asarray(rs.Array.from_pointer(block.address, values.shape, values.dtype, owner=block))
+    array = np.asarray(
+        rs.Array.from_pointer(block.address, values.shape, values.dtype, owner=block)
+    )
     array[...] = values
     return array
 

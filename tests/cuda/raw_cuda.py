@@ -43,7 +43,9 @@ def counting(names=(*WORK, "cudaMemcpyPeerAsync", *WAITS)):
     """Afterwards, the Counter has what grew meanwhile."""
     before, grown = {name: count(name) for name in names}, Counter()
     yield grown
-    grown.update({name: count(name) - before[name] for name in names if count(name) != before[name]})
+    grown.update(
+        {name: count(name) - before[name] for name in names if count(name) != before[name]}
+    )
 
 
 class ForeignStream:

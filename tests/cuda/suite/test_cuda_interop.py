@@ -59,7 +59,7 @@ def test_the_interface_with_strides_records_and_no_elements():
         ({"data": (0, False)}, ValueError, "null"),
         ({"data": (VALUES.ctypes.data, False)}, ValueError, "not memory that CUDA knows"),
         ({"strides": (4,)}, ValueError, "strides"),
-        ({"strides": (1 << 62, 4)}, ValueError, "overflow|large"),
+        ({"strides": (1 << 62, 4)}, ValueError, "does not fit"),
         ({"typestr": "|O"}, TypeError, "object"),
     ],
 )

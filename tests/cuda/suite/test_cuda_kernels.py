@@ -128,7 +128,10 @@ def test_conversions_on_any_layout(source, result, varies):
     for rng in trials(40):
         shape = random_shape(rng, 12000, 1, 4)
         if rng.random() < 0.3:
-            dst, src = Mirror(*random_view(rng, shape, result)), Mirror(*random_view(rng, shape, source, True))
+            dst, src = (
+                Mirror(*random_view(rng, shape, result)),
+                Mirror(*random_view(rng, shape, source, True)),
+            )
         elif rng.random() < 0.3:
             shape = (*shape[:2], 16 * int(rng.integers(1, 4)))
             dst, src = Mirror.of(rng, shape, result), Mirror.of(rng, shape, source)
@@ -153,7 +156,9 @@ def test_conversions_on_any_layout(source, result, varies):
 def test_conversions_of_other_kinds(source, result, options):
     for rng in trials(4):
         values = (rng.normal(size=(70, 48)) * 300).astype(source)
-        src = Mirror(values[pick(rng, [slice(None), slice(None, None, -1)])], values.view("u1").ravel())
+        src = Mirror(
+            values[pick(rng, [slice(None), slice(None, None, -1)])], values.view("u1").ravel()
+        )
         check_conversion(Mirror.of(rng, values.shape, result), src, **options)
 
 

@@ -127,7 +127,9 @@ def test_more_pieces_than_a_launch_holds(schedule):
     image = rs.to(IMAGE, "cuda")
     copies = [blank((2, n), "cuda") for n in range(1, 300)]
     rs.copyto_many(copies, [image[:2, :n] for n in range(1, 300)])
-    assert_same(values_in(rs.concatenate(copies, 1)), np.hstack([IMAGE[:2, :n] for n in range(300)]))
+    assert_same(
+        values_in(rs.concatenate(copies, 1)), np.hstack([IMAGE[:2, :n] for n in range(300)])
+    )
 
 
 def test_host_packing_waits_for_a_download_into_its_source(schedule):
@@ -221,7 +223,9 @@ def test_a_graph_replays_kernels_tables_operands_and_fills(schedule):
         image = rs.to(image, "cuda", stream=stream)
         rs.copyto(image[1:], image[:-1], stream=stream)
         rs.take(image, indices, out=picked, stream=stream)
-        padded = rs.pad(rs.to(image, scale=scale, stream=stream), 1, constant_values=5, stream=stream)
+        padded = rs.pad(
+            rs.to(image, scale=scale, stream=stream), 1, constant_values=5, stream=stream
+        )
         rs.copyto(out, padded, stream=stream)
 
     call("cudaDeviceSynchronize")

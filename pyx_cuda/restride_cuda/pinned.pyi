@@ -1,0 +1,3 @@
+from restride.runtime.target import TargetWrapper
+
+class PinnedTarget(TargetWrapper): ...

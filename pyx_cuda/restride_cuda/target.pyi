@@ -1,0 +1,6 @@
+from restride.runtime.target import TargetWrapper
+
+class CudaTarget(TargetWrapper):
+    def device_of(self, address: int) -> int: ...
+
+def create_target(name: str) -> TargetWrapper: ...
