@@ -103,6 +103,10 @@ class OpenCLTarget(TargetWrapper):
         self._backlogs: dict[Any, _Backlog] = {}
 
     @_translated
+    def architecture(self, device: int) -> str:
+        return str(_find_devices()[device].name).strip()
+
+    @_translated
     def context(self, device: int = 0) -> Any:
         """The pyopencl context of a device's buffers, for kernels and queues of your own."""
         if not 0 <= device < self.num_devices():

@@ -29,6 +29,7 @@ from restride_cuda.cudart cimport (
     relax_capture, restore_capture, switch_device,
 )
 from restride_cuda.kernels.launching cimport describe_kernel, launch_moves
+from restride_cuda.kernels.variants cimport architecture_of
 from restride_cuda.memory cimport (
     allocate_now, allocate_on, release_now, release_on, reserved_bytes, trim_pools,
 )
@@ -55,6 +56,7 @@ cdef class CudaTarget(TargetWrapper):
     name = "cuda"
     api_version = API_VERSION
     dlpack_device_type = 2
+    language = "cuda"
 
     def __cinit__(self, int count):
         self.count, self.allocated, self.staging = count, {}, {}
@@ -62,6 +64,9 @@ cdef class CudaTarget(TargetWrapper):
 
     def num_devices(self):
         return self.count
+
+    def architecture(self, device):
+        return f"sm_{architecture_of(self.checked(device))}"
 
     cpdef int get_device(self) except -1:
         return current_device()

@@ -12,7 +12,8 @@ from standin import kernel_source, prepare_kernels
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-SUITE = ("kernels", "operations", "routes", "interop", "frameworks")  # the slowest first
+# The slowest first.
+SUITE = ("kernels", "operations", "workloads", "routes", "interop", "frameworks")
 
 
 def run(environment, *arguments):

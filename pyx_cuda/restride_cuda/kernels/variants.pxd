@@ -14,4 +14,5 @@ cdef Variant variant_of(const Draft* draft) noexcept
 cdef Variant plain_variant(Family family, int size) noexcept
 cdef unsigned long long key_of(Variant variant) noexcept
 cdef str name_of(Variant variant)
+cdef int architecture_of(int device) except -1
 cdef void* kernel_for(Variant variant, int device) except NULL

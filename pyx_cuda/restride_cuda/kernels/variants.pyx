@@ -77,11 +77,14 @@ cdef str name_of(Variant variant):
     return f"{FAMILIES[variant.family]}<{', '.join(arguments)}>"
 
 
+cdef int architecture_of(int device) except -1:
+    cdef int major = device_attribute(cudaDevAttrComputeCapabilityMajor, device)
+    return 10 * major + device_attribute(cudaDevAttrComputeCapabilityMinor, device)
+
+
 cdef size_t load_kernel(Variant variant, int device) except 0:
     """It stays loaded for good: a graph may launch it at any time."""
-    architecture = 10 * device_attribute(cudaDevAttrComputeCapabilityMajor, device)
-    architecture += device_attribute(cudaDevAttrComputeCapabilityMinor, device)
-    compiled = cached_kernel(name_of(variant), architecture)
+    compiled = cached_kernel(name_of(variant), architecture_of(device))
     cubin, symbol = compiled.cubin, compiled.symbol
     cdef const char* code = cubin
     cdef const char* name = symbol
