@@ -67,7 +67,11 @@ class Box:
         self.sources = (writer.src, writer.scale, writer.shift)
         self.levels: list[Level] = []  # innermost first
         axes = [
-            (stride, extent, tuple(source.strides[axis] if source else 0 for source in self.sources))
+            (
+                stride,
+                extent,
+                tuple(source.strides[axis] if source else 0 for source in self.sources),
+            )
             for axis, (stride, extent) in enumerate(zip(dst.strides, dst.shape, strict=True))
             if extent > 1
         ]
@@ -221,7 +225,9 @@ def _cut(form: Form, shape: tuple[int, ...], threshold: int) -> Cut:
     if not isinstance(stride, int):  # cut where the table first changes sides
         above = low - stride.min() + stride >= threshold
         return Cut(axis, max(int((above != above[0]).argmax()), 1))
-    room = threshold - 1 - (high - stride * steps) if stride > 0 else low - stride * steps - threshold
+    room = (
+        threshold - 1 - (high - stride * steps) if stride > 0 else low - stride * steps - threshold
+    )
     return Cut(axis, max(room // abs(stride) + 1, 1))
 
 

@@ -50,7 +50,9 @@ def _untangled(operation: Operation, entangled: frozenset[Tensor]) -> list[Group
         else:
             later.append(step if reads[0] is step.src else step._replace(src=reads[0]))
     in_any_order = disjoint and all(isinstance(step, Step) for step in steps)
-    return [group for group in (first, *([later] if in_any_order else ([s] for s in later))) if group]
+    return [
+        group for group in (first, *([later] if in_any_order else ([s] for s in later))) if group
+    ]
 
 
 def _set_aside(read: Access, copies: Group) -> Access:

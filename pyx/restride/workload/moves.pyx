@@ -19,7 +19,8 @@ from restride.plan.move cimport Axis, Side, copy_move, footprint, plain_axis, si
 from restride.plan.sizes cimport extent_t, gcd, stride_t
 from restride.plan.view cimport HOST, on_host, set_dtype, shape_of, strides_of
 from restride.runtime.devices cimport Device, public_device, target_at
-from restride.runtime.dispatch cimport allocate_at, await_device, run_batches
+from restride.runtime.dispatch cimport allocate_at, run_batches
+from restride.runtime.streams cimport default_stream
 from restride.runtime.target cimport TargetWrapper
 
 cnp.import_array()
@@ -86,8 +87,8 @@ cdef object traced_side(const Move* move, bint written, tuple shape):
 cdef object new_constant(Location* at, extent_t size, bint scalar):
     cdef View view
     tensor = Tensor.of_bytes(size, public_device(at.device))
-    if scalar:  # a device takes a fill value of rank 0 with no copy of its own
-        tensor.values = np.empty((), f"V{size}")
+    if on_host(at.device):  # a device's kernels take a fill value of rank 0 as an argument
+        tensor.values = np.empty((), f"V{size}") if scalar else np.empty(size, np.uint8)
     else:
         _owner = allocate_at(at, size, None)
         view.at, view.rank, view.shape[0], view.strides[0] = at[0], 1, size, 1
@@ -120,7 +121,7 @@ cdef object evaluate(const Move* move, DeviceId device, bint expands):
         axis.extent, axis.dst, axis.dst_table = axis.extent if varying[position] else 1, size, NULL
         size *= axis.extent
     storing.dst.at.device = device
-    tensor = new_constant(&storing.dst.at, size, on_host(device) and not any(varying))
+    tensor = new_constant(&storing.dst.at, size, not any(varying))
     simplify(&storing)
     batch.add(&storing)
     batch.seal()
@@ -128,7 +129,7 @@ cdef object evaluate(const Move* move, DeviceId device, bint expands):
     uses += [] if on_host(device) else [device_use(&storing.dst.at)]
     run_batches([batch], None, uses or None)
     if not on_host(device):  # a captured run cannot wait for it
-        await_device(device)
+        default_stream(device).drain()
     shape = extents_of(move)
     strides = dense_strides(shape, varying, move.dst.element.size)
     return Access(tensor, 0, shape, strides, as_tuple(move.dst.element))

@@ -105,7 +105,9 @@ def _fitted(groups: list[Group], layouts: Layouts, entangled: frozenset[Tensor])
         known = len(copied)
         fitted = [[piece for step in group for piece in fit_both(step)] for group in groups]
         if len(copied) == known:
-            return _through_copies(fitted, {t: layouts[t] for t in layouts if t in copied}, entangled)
+            return _through_copies(
+                fitted, {t: layouts[t] for t in layouts if t in copied}, entangled
+            )
 
 
 def _through_copies(
@@ -126,7 +128,9 @@ def _through_copies(
 
     for group in groups:
         used = {access.tensor: None for step in group for access in (step.dst, *step.reads)}
-        result += [copy(tensor, False) for tensor in used if tensor in dense and tensor not in fresh]
+        result += [
+            copy(tensor, False) for tensor in used if tensor in dense and tensor not in fresh
+        ]
         result.append([step.map(redirected) for step in group])
         fresh.update(used.keys() - entangled)
         changed.update({step.dst.tensor: None for step in group if step.dst.tensor in dense})

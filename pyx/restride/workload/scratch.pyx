@@ -23,8 +23,8 @@ cdef Stream stream_of_run(DeviceId device, object stream, list uses):
         return None
     if stream is not None:
         return as_stream(stream)
-    for _, _, current in uses or ():
-        if current is not None and same_device((<Stream>current).where, device):
+    for _, _, current, _ in uses or ():
+        if type(current) is Stream and same_device((<Stream>current).where, device):
             return current
     return None
 

@@ -59,6 +59,11 @@ class Tensor:
         registration = ("context", "id", "memory_type")
         return {name: value for name, value in vars(self).items() if name not in registration}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.values is not None:  # it may have arrived in an unaligned, borrowed buffer
+            self.values = self.values.copy()
+
 
 class Access(NamedTuple):
     """The elements of a tensor that one side of a Step visits."""
