@@ -1,12 +1,11 @@
 """Tiles that are a stretch of one long row: part of an item, a fill, or a shuffle."""
 
 from restride.host.cuts cimport cut_start
-from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Pattern, fetch_range, kernels
+from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Pattern, Rows, fetch_range, kernels
 from restride.host.output cimport MOST_SEAMS, write_run
 from restride.host.schedule cimport Planes, Schedule, Tiling
-from restride.plan.move cimport Axis
 from restride.plan.planner cimport Plan
-from restride.plan.sizes cimport extent_t, magnitude, stride_t
+from restride.plan.sizes cimport magnitude, stride_t
 
 
 cdef enum:
@@ -59,19 +58,15 @@ cdef inline void fetch_steps(
 
 
 cdef void write_planes(
-    Workspace* space, const Position* at, extent_t first, extent_t steps
+    Workspace* space, char* dst, const char* data, extent_t steps, extent_t element
 ) noexcept nogil:
     cdef const Planes* planes = &space.schedule.planes
-    cdef const Axis* axis = &space.schedule.plan.axes[space.schedule.plan.along - 1]
     cdef extent_t plane
     for plane in range(planes.count):
         space.output.seam = &space.output.seams[plane % MOST_SEAMS]
         write_run(
-            &space.output,
-            at.dst + first * axis.dst + planes.offsets[plane],
-            space.buffer + plane * planes.pitch,
-            steps * planes.cell_elements,
-            at.element + first * axis.scale + planes.elements[plane],
+            &space.output, dst + planes.offsets[plane], data + plane * planes.pitch,
+            steps * planes.cell_elements, element + planes.elements[plane],
         )
 
 
@@ -81,16 +76,46 @@ cdef void run_shuffle(Workspace* space, const Position* at, const Position* next
     cdef const Pattern* pattern = &space.schedule.pattern
     cdef extent_t first = cut_start(&tiling.rows, at.row_tile), burst = space.schedule.burst, steps
     cdef extent_t stop = cut_start(&tiling.rows, at.row_tile + 1)
+    cdef const Axis* axis = &space.schedule.plan.axes[space.schedule.plan.along - 1]
+    cdef char* buffer = space.buffer
+    cdef char* dst
+    cdef char* out
+    cdef Rows rows
     while first < stop:
         steps = burst if stop - first >= 2 * burst else stop - first
         if tiling.looks_ahead and first + steps < stop:
             fetch_steps(pattern, at.src, first + steps, steps)
         elif tiling.looks_ahead and next:
             fetch_steps(pattern, next.src, cut_start(&tiling.rows, next.row_tile), steps)
-        kernels.shuffle(
-            &space.buffer[0] if tiling.buffered else at.dst + first * pattern.out_step,
-            at.src + first * pattern.src_step, pattern, steps,
-        )
+        dst = at.dst + first * axis.dst
+        out = buffer if tiling.buffered else dst
+        rows = Rows(out, at.src + first * axis.src, steps, 1, 0, 0)
+        kernels.shuffle(&rows, pattern)
         if tiling.buffered:
-            write_planes(space, at, first, steps)
+            write_planes(space, dst, buffer, steps, at.element + first * axis.scale)
         first += steps
+
+
+cdef void run_repeated_shuffle(
+    Workspace* space, const Position* at, const Axis* outer, extent_t first, extent_t stop
+) noexcept nogil:
+    """Short rows, one for each of these steps of an outer axis, a burst of them at a time."""
+    cdef const Schedule* schedule = &space.schedule
+    cdef extent_t steps = schedule.tiling.rows.total, most = schedule.burst // steps, row
+    cdef bint adjoin = outer.dst == steps * schedule.plan.axes[schedule.plan.along - 1].dst
+    cdef Rows rows = Rows(
+        &space.buffer[0], NULL, steps, 0, steps * schedule.pattern.out_step, outer.src
+    )
+    while first < stop:
+        rows.src, rows.count = at.src + first * outer.src, min(most, stop - first)
+        if not schedule.tiling.buffered:
+            rows.out, rows.out_pitch = at.dst + first * outer.dst, outer.dst
+        for row in range(rows.count if schedule.tiling.looks_ahead else 0):
+            fetch_steps(&schedule.pattern, rows.src + (most + row) * outer.src, 0, steps)
+        kernels.shuffle(&rows, &schedule.pattern)
+        for row in range(0 if not schedule.tiling.buffered else 1 if adjoin else rows.count):
+            write_planes(
+                space, at.dst + (first + row) * outer.dst, rows.out + row * rows.out_pitch,
+                steps * rows.count if adjoin else steps, at.element + (first + row) * outer.scale,
+            )
+        first += rows.count

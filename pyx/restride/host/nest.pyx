@@ -3,7 +3,7 @@
 from libc.string cimport memcpy
 
 from restride.host.kernels.table cimport kernels
-from restride.host.lines cimport run_fill, run_piece, run_shuffle
+from restride.host.lines cimport run_fill, run_piece, run_repeated_shuffle, run_shuffle
 from restride.host.output cimport close_output
 from restride.host.schedule cimport FILLS, RUNS, SHUFFLES, Loop, Method
 from restride.host.tiles cimport run_repeated_tile, run_tile
@@ -84,7 +84,10 @@ cdef void descend(
         return
     cdef const Loop* loop = &walk.space.schedule.loops[depth - 1]
     if depth == 1 and walk.space.schedule.tiling.repeats:
-        run_repeated_tile(walk.space, at, &loop.axis, first, stop)
+        if walk.space.schedule.tiling.method == SHUFFLES:
+            run_repeated_shuffle(walk.space, at, &loop.axis, first, stop)
+        else:
+            run_repeated_tile(walk.space, at, &loop.axis, first, stop)
         return
     cdef extent_t step = first // loop.tiles if first else 0
     cdef extent_t passed = step * loop.tiles

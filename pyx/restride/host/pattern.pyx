@@ -15,7 +15,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, gcd, magnitude,
 
 
 cdef enum:
-    MOST_AXES = 12  # a cell of 1024 bytes has at most 10
+    MOST_AXES = 12  # a cell and its planes, at most 256 bytes, have at most 8
     MOST_PERIOD_ITEMS = MOST_PIECES * LANE
     NO_SOURCE = 0x80
 

@@ -32,7 +32,7 @@ cdef struct Tiling:
     bint streams
     bint buffered  # tiles are gathered into the buffer, then written out
     bint looks_ahead  # the next tile's source is fetched meanwhile
-    bint repeats  # one tile takes both groups whole, and needs nothing fetched for it
+    bint repeats  # one tile takes its axes whole, so the first outer loop can go inside it
     bint dense_rows  # `along` is dense in the destination
     bint packed  # neighbouring columns adjoin in the destination, so they do in the buffer
     bint gapped  # `across` skips source items

@@ -6,7 +6,7 @@ from restride.host.cuts cimport cut_at_lines
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.tiling cimport tile_groups
-from restride.plan.move cimport element_count, plain_axis
+from restride.plan.move cimport element_count, has_table, plain_axis
 from restride.plan.planner cimport CONTIGUOUS, FILL, SHUFFLE, dst_address, extent_of, plan_move
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 
@@ -55,6 +55,12 @@ cdef bint fit_shuffle(Schedule* schedule) noexcept nogil:
     if not build_pattern(&schedule.pattern, plan, starts):
         return False
     cdef const Cuts* rows = &schedule.tiling.rows
+    schedule.tiling.repeats = (
+        rows.count == 1
+        and rows.total <= schedule.burst
+        and plan.along + plan.across < plan.rank
+        and not has_table(long_axis + 1 + plan.across)
+    )
     cdef extent_t shortest = rows.total if rows.count == 1 else rows.size // 2
     return schedule.pattern.period <= min(schedule.burst, shortest)
 

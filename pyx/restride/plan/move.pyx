@@ -30,12 +30,12 @@ cdef inline void advance(Move* move, const Axis* axis, extent_t steps) noexcept 
 
 cdef inline bint continues(const Axis* inner, const Axis* outer) noexcept nogil:
     return (
-        outer.dst == inner.dst * inner.extent
+        not has_table(inner)
+        and not has_table(outer)
+        and outer.dst == inner.dst * inner.extent
         and outer.src == inner.src * inner.extent
         and outer.scale == inner.scale * inner.extent
         and outer.shift == inner.shift * inner.extent
-        and not has_table(inner)
-        and not has_table(outer)
     )
 
 

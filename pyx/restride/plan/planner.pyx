@@ -10,7 +10,6 @@ cdef enum:
     SMALL_TILE_ITEMS = 256  # below this a shuffle beats a transposition
     MOST_CHANNELS = 6  # and up to this
     CELL_BYTES = 256  # the most that one step of a shuffle writes, over all its planes
-    LARGE_CELL_BYTES = 1024
     SPARSEST = 4  # a transposition may read this many items for each that it keeps
     GROUP_BYTES = 16384  # runs longer than this are no faster
 
@@ -151,21 +150,15 @@ cdef void gather_across(Plan* plan, int* positions) noexcept nogil:
 
 
 cdef int find_long_axis(const Plan* plan) noexcept nogil:
-    """The axes before it make a dense cell. Only a large Move repays describing a large cell."""
-    cdef extent_t cell = 1, total = extent_of(plan.axes, plan.rank) * plan.src_item
-    cdef extent_t most = min(max(total // 256, CELL_BYTES), LARGE_CELL_BYTES), worth, best = 0
+    """The axes before it make a dense cell: those that are too short to fill a few vectors."""
+    cdef extent_t cell = 1
     cdef int position, chosen = 0
-    cdef const Axis* axis
-    cdef extent_t size
     for position in range(plan.rank):
-        axis, size = &plan.axes[position], cell * plan.src_item
-        if size > most or not follows_densely(axis, cell * plan.dst_item):
+        if not follows_densely(&plan.axes[position], cell * plan.dst_item):
             break
-        # Starting on a row costs something, and as much again for every four lanes of its cell.
-        worth = 4 * min(size * axis.extent, GROUP_BYTES) // (4 + size // LANE_BYTES)
-        if worth > best:
-            chosen, best = position, worth
-        cell *= axis.extent
+        chosen, cell = position, cell * plan.axes[position].extent
+        if cell * plan.src_item > CACHE_LINE:
+            break
     return chosen
 
 

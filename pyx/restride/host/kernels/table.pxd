@@ -62,6 +62,14 @@ cdef struct Pattern:
     int streams
     stride_t stream_starts[MOST_WINDOWS]
 
+cdef struct Rows:  # to shuffle
+    char* out
+    const char* src
+    extent_t steps  # in each
+    extent_t count
+    stride_t out_pitch
+    stride_t src_pitch
+
 cdef struct Operands:  # what a conversion stage may need besides its input
     const Conversion* conversion
     const char* scale  # a value for each element
@@ -85,7 +93,7 @@ cdef struct Kernels:
     BlockKernel transpose_odd  # items of 3, 5, 6 or 7 bytes
     BlockKernel transpose_streaming
 
-    void (*shuffle)(char* out, const char* src, const Pattern*, extent_t steps) noexcept nogil
+    void (*shuffle)(const Rows* rows, const Pattern* pattern) noexcept nogil
 
     Stage cast[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][to], but not from BOOL
     Stage compute[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][work]: multiply, add, clip, round

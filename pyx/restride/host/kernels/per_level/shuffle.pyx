@@ -7,18 +7,16 @@ is compiled for each count of windows and pieces, which keeps the whole pattern 
 from restride.host.kernels.per_level.vector cimport (
     LANES, broadcast_lane, either, load_lanes, permute, store, store_lanes, vector_t,
 )
-from restride.host.kernels.table cimport LANE, MOST_WINDOWS, Pattern, kernels
+from restride.host.kernels.table cimport LANE, MOST_WINDOWS, Pattern, Rows, kernels
 from restride.plan.sizes cimport extent_t, stride_t
 
 
 cdef enum:
     PIECES_AT_ONCE = 4
 
-cdef struct Sweep:  # a few pieces of one group, over a run of steps
-    char* out
-    const char* src
+cdef struct Sweep:  # a few pieces of one group, over all the rows
+    Rows rows
     const Pattern* pattern
-    extent_t steps
     int first_piece
 
 
@@ -34,21 +32,24 @@ cdef inline void sweep_with(
     cdef stride_t src_at[LANES]
     cdef stride_t out_at[LANES]
     cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step, src = 0, out = 0
-    cdef extent_t stride = LANES * pattern.period, left = max(sweep.steps - stride, 0), step
+    cdef extent_t stride = LANES * pattern.period, left = max(sweep.rows.steps - stride, 0), step
     cdef int group = 0 if pattern.group > 1 else sweep.first_piece, i, window
     for i in range(LANES):
-        step = min(i * pattern.period, sweep.steps - pattern.period) if i else 0
+        step = min(i * pattern.period, sweep.rows.steps - pattern.period) if i else 0
         src_at[i], out_at[i] = step * src_step, step * out_step
     for window in range(windows):
-        sources[window] = sweep.src + pattern.window_starts[group * windows + window]
+        sources[window] = sweep.rows.src + pattern.window_starts[group * windows + window]
     for i in range(pieces):
-        targets[i] = sweep.out + pattern.piece_starts[sweep.first_piece + i]
+        targets[i] = sweep.rows.out + pattern.piece_starts[sweep.first_piece + i]
         for window in range(windows):
             masks[i][window] = broadcast_lane(
                 pattern.masks + ((sweep.first_piece + i) * windows + window) * LANE
             )
     cdef stride_t src_stride = stride * src_step, out_stride = stride * out_step
-    cdef stride_t last_src = left * src_step, last_out = left * out_step
+    cdef stride_t src_reach = left * src_step, out_reach = left * out_step
+    cdef stride_t last_src = src_reach, last_out = out_reach
+    cdef stride_t src_pitch = sweep.rows.src_pitch, out_pitch = sweep.rows.out_pitch
+    cdef extent_t rows_left = sweep.rows.count - 1
     while True:
         for window in range(windows):
             loaded[window] = load_lanes(sources[window] + src, src_at, 1)
@@ -61,15 +62,19 @@ cdef inline void sweep_with(
             else:
                 store_lanes(targets[i] + out, out_at, piece)
         src, out = src + src_stride, out + out_stride
-        if out > last_out:  # the last vector steps back to end with the run
-            if out == last_out + out_stride:
+        if out > last_out:  # the last vector steps back to end with the row
+            if out < last_out + out_stride:
+                src, out = last_src, last_out
+            elif rows_left:
+                last_src, last_out = last_src + src_pitch, last_out + out_pitch
+                src, out, rows_left = last_src - src_reach, last_out - out_reach, rows_left - 1
+            else:
                 return
-            src, out = last_src, last_out
 
 
 cdef inline void sweep_pieces(const Sweep* sweep, int windows, int pieces) noexcept nogil:
     cdef const Pattern* pattern = sweep.pattern
-    cdef bint fills_vectors = LANES > 1 and sweep.steps >= LANES * pattern.period
+    cdef bint fills_vectors = LANES > 1 and sweep.rows.steps >= LANES * pattern.period
     if fills_vectors and pattern.period * pattern.out_step == LANE:
         sweep_with(sweep, windows, pieces, True)
     else:
@@ -94,11 +99,9 @@ cdef inline void sweep_windows(Sweep* sweep, int windows) noexcept nogil:
             sweep.first_piece += 1
 
 
-cdef void shuffle(
-    char* out, const char* src, const Pattern* pattern, extent_t steps
-) noexcept nogil:
-    """Needs at least one period. It may sweep several times, so the run should fit in L1."""
-    cdef Sweep sweep = Sweep(out, src, pattern, steps, 0)
+cdef void shuffle(const Rows* rows, const Pattern* pattern) noexcept nogil:
+    """A row needs at least one period. It may sweep several times, so the rows should fit in L1."""
+    cdef Sweep sweep = Sweep(rows[0], pattern, 0)
     if pattern.windows == 1:
         sweep_windows(&sweep, 1)
     elif pattern.windows == 2:
