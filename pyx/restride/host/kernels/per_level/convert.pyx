@@ -10,7 +10,9 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
-from restride.host.kernels.per_level.vector cimport HALVES, narrow_halves, widen_halves
+from restride.host.kernels.per_level.vector cimport (
+    HALVES, PIXELS, narrow_halves, scale_pixels, widen_halves,
+)
 from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Operands, Stage, kernels
 from restride.plan.element cimport (
     BOOL, FLOAT32, FLOAT64, INFINITY_AND_NAN, INT8, INT16, INT32, INT64, NAN_FOR_MINUS_ZERO,
@@ -150,8 +152,12 @@ cdef inline void compute_with(
     cdef real_t high = given.conversion.high.real if clips else INFINITY
     cdef real_t scale = scales[0], shift = shifts[0], value, whole
     cdef computed_t source
-    cdef extent_t i
-    for i in range(count):
+    cdef extent_t i, done = 0
+    if computed_t is uint8_t and real_t is float:
+        while PIXELS and uniform and not bounds and done + PIXELS <= count:
+            scale_pixels(<char*>(out + done), <const char*>src + done, scale, shift)
+            done += PIXELS
+    for i in range(done, count):
         memcpy(&source, <const char*>src + i * sizeof(computed_t), sizeof(computed_t))
         value = <real_t>source * (scale if uniform else scales[i])
         value += shift if uniform else shifts[i]

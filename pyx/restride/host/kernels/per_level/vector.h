@@ -87,3 +87,12 @@ PRIMITIVE void narrow_halves(char *out, const char *p) { vst1_u8((uint8_t *)out,
 #define widen_halves(out, p) ((void)0)
 #define narrow_halves(out, p) ((void)0)
 #endif
+
+/* PIXELS bytes as float32, times a scale plus a shift, where compilers do it badly; else 0. */
+#if defined(__AVX2__)
+#define PIXELS 8
+PRIMITIVE void scale_pixels(char *out, const char *p, float scale, float shift) { _mm256_storeu_ps((float *)out, _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p))) * scale + shift); }
+#else
+#define PIXELS 0
+#define scale_pixels(out, p, scale, shift) ((void)0)
+#endif

@@ -9,6 +9,7 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
         VECTOR_BYTES
         LANES
         HALVES
+        PIXELS
 
     vector_t load(const char* p)
     void store(char* p, vector_t v)
@@ -22,5 +23,6 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     vector_t permute(vector_t v, vector_t sources)  # a source of 0x80 gives 0
     vector_t either(vector_t a, vector_t b)
     char* opaque(char* p)
+    void scale_pixels(char* out, const char* p, float scale, float shift)
     void widen_halves(char* out, const char* p)
     void narrow_halves(char* out, const char* p)
