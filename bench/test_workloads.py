@@ -79,6 +79,7 @@ LETTERBOXES = {
     "library", [name for name in LETTERBOXES if name.split()[0] in ("restride", *INSTALLED)]
 )
 @pytest.mark.parametrize("size", FRAMES)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")  # its compiler warns itself
 def test_letterbox(benchmark, size, library):
     shape, side = FRAMES[size]
     frame, slot = noise(shape, "u1"), np.zeros((3, side, side), "f4")

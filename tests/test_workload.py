@@ -365,6 +365,19 @@ def test_overlapping_arguments_give_the_eager_result():
         assert_same(ours, eager)
 
 
+def test_overlap_is_found_among_many_arrays():
+    shape = [TensorInfo((4, 4), "f4")] * 9
+    workload = build(lambda dsts, srcs: rs.copyto_many(dsts, [s.T for s in srcs]), shape, shape)
+    for rng in trials(200):
+        ours = [rng.random((4, 4), "f4") for _ in range(30)]
+        eager = copy.deepcopy(ours)
+        chosen = rng.choice(30, 18, replace=rng.random() < 0.5)
+        arrays = [ours[n][:] if rng.random() < 0.3 else ours[n] for n in chosen]
+        workload(arrays[:9], arrays[9:])
+        rs.copyto_many([eager[n] for n in chosen[:9]], [eager[n].T for n in chosen[9:]])
+        assert_same(np.array(ours), np.array(eager))
+
+
 def test_results_are_of_the_arguments_library():
     workload = build(lambda x: {"a": rs.copy(x.T, "C"), "b": (round_twice(x), "text")}, FLOATS)
     for wrap in (np.asarray, torch.from_numpy, jnp.asarray, rs.asarray):

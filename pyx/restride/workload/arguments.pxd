@@ -7,6 +7,7 @@ from restride.plan.view cimport DeviceId, Location, Span, View
 
 cdef struct Argument:
     Location at
+    PyObject* root  # the ndarray that owns its memory, or NULL if that is not known
     PyObject* dtype
     DeviceId device  # that it was built for
     int rank
@@ -18,6 +19,10 @@ cdef struct Argument:
     extent_t* shape
     stride_t* strides
 
+cdef struct Start:
+    stride_t address
+    const Argument* argument
+
 
 @cython.final
 cdef class Arguments:
@@ -26,18 +31,22 @@ cdef class Arguments:
     cdef str name
     cdef Py_ssize_t count
     cdef Argument* each
-    cdef Argument** by_address
+    cdef Start* by_address  # and as many again, for sorting
+    cdef const Argument** by_root  # a hash table of 2 ** `root_bits` places
+    cdef int root_bits
     cdef extent_t* numbers  # the shapes and strides
     cdef frozenset entangled
     cdef bint moved  # an address has changed; whoever acts on that clears it
     cdef bint rearranged  # the same for strides, and for which arguments overlap
     cdef bint unsorted  # `entangled` is out of date
-    cdef list arrays  # for the length of a run, like the next two
+    cdef tuple arrays  # for the length of a run, like the next two
     cdef list owners
     cdef list to_mark
 
     cdef int take(self, tuple given) except -1
     cdef int read(self, Py_ssize_t position, object array) except -1
+    cdef bint may_share_roots(self) noexcept
+    cdef list overlapping(self)
     cdef int find_overlaps(self) except -1
     cdef int refuse_overlap(self, const View* view, str name) except -1
     cdef dict layouts(self)

@@ -5,8 +5,11 @@ from restride.workload.planning import layout_of
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.object cimport Py_SIZE
+from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdlib cimport qsort
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.string cimport memset
 
 from restride.interop.reading cimport mark_written, read_destination, read_source
 from restride.plan.element cimport dtype_name
@@ -15,6 +18,8 @@ from restride.plan.view cimport HOST, PINNED, same_device, shape_of, span_of
 from restride.runtime.devices cimport Device, public_device
 
 cnp.import_array()
+
+cdef size_t SCATTER = 0x9E3779B97F4A7C15ULL  # for Fibonacci hashing
 
 
 cdef bint suits(DeviceId given, DeviceId wanted) noexcept:
@@ -45,24 +50,35 @@ cdef inline bint is_as_before(const Argument* argument, PyObject* given) noexcep
     return True
 
 
-cdef int flatten(list arrays, object given, list parameters, str name) except -1:
+cdef inline PyObject* root_of(PyObject* array) noexcept:
+    """For an array that `is_as_before`."""
+    cdef PyObject* base = cnp.PyArray_BASE(<cnp.ndarray>array)
+    cdef PyObject* root = base if base else array
+    return root if cnp.PyArray_CHKFLAGS(<cnp.ndarray>root, cnp.NPY_ARRAY_OWNDATA) else NULL
+
+
+cdef Py_ssize_t flatten(
+    tuple arrays, Py_ssize_t filled, object given, list parameters, str name
+) except -1:
+    """Put the arrays among `given` into a new tuple. Returns how many it then has."""
     if not isinstance(given, (list, tuple)):
         raise TypeError(f"{name} must be a list or a tuple, not a {type(given).__name__}")
-    if len(given) != len(parameters):
+    if Py_SIZE(given) != len(parameters):
         raise ValueError(
             f"{name} has {len(given)} arrays, but the workload was built for {len(parameters)}"
         )
-    if type(given) is not list and type(given) is not tuple:
-        given = tuple(given)
     cdef PyObject** members = PySequence_Fast_ITEMS(given)
+    cdef PyObject** names = PySequence_Fast_ITEMS(parameters)
     cdef Py_ssize_t position
     for position in range(len(parameters)):
-        if type(parameters[position]) is tuple:
+        if type(<object>names[position]) is tuple:
             inner_name, inner = <tuple>parameters[position]
-            flatten(arrays, <object>members[position], inner, inner_name)
+            filled = flatten(arrays, filled, <object>members[position], inner, inner_name)
         else:
-            arrays.append(<object>members[position])
-    return 0
+            Py_INCREF(<object>members[position])
+            PyTuple_SET_ITEM(arrays, filled, <object>members[position])
+            filled += 1
+    return filled
 
 
 cdef int refuse_description(const View* view, object tensor) except -1:
@@ -99,16 +115,30 @@ cdef void fill_view(View* view, const Argument* argument) noexcept:
         view.shape[axis], view.strides[axis] = argument.shape[axis], argument.strides[axis]
 
 
-cdef inline stride_t start_of(const Argument* argument) noexcept nogil:
-    return argument.at.offset + argument.reach.start
+cdef inline stride_t start_of(const Argument* argument) noexcept:
+    """Its lowest address. The memory of each handle is put at a scattered one."""
+    cdef size_t scattered = <size_t>argument.at.handle * SCATTER >> 2
+    return scattered + argument.at.offset + argument.reach.start
 
 
-cdef int compare_addresses(const void* left, const void* right) noexcept nogil:
-    cdef const Argument* a = (<Argument**>left)[0]
-    cdef const Argument* b = (<Argument**>right)[0]
-    if a.at.handle != b.at.handle:
-        return 1 if a.at.handle > b.at.handle else -1
-    return (start_of(a) > start_of(b)) - (start_of(a) < start_of(b))
+cdef void sort_starts(Start* starts, Start* spare, Py_ssize_t count) noexcept:
+    """A merge sort, which is several times as quick as `qsort` and skips what is in order."""
+    cdef Py_ssize_t half = count // 2, left = 0, right = half
+    cdef bint from_right
+    if count < 2:
+        return
+    if count > 2:
+        sort_starts(starts, spare, half)
+        sort_starts(starts + half, spare, count - half)
+    if starts[half - 1].address <= starts[half].address:
+        return
+    for left in range(half):
+        spare[left] = starts[left]
+    left = 0
+    while left < half:
+        from_right = right < count and starts[right].address < spare[left].address
+        starts[left + right - half] = starts[right] if from_right else spare[left]
+        left, right = left + (not from_right), right + from_right
 
 
 cdef bint overlap(const Argument* a, const Argument* b) noexcept:
@@ -132,12 +162,14 @@ cdef class Arguments:
         self.moved = self.rearranged = True
         cdef Py_ssize_t axes = sum([len(tensor.shape) for tensor in self.tensors])
         self.each = <Argument*>PyMem_Calloc(self.count, sizeof(Argument))
-        self.by_address = <Argument**>PyMem_Calloc(self.count, sizeof(Argument*))
+        self.by_address = <Start*>PyMem_Calloc(2 * self.count, sizeof(Start))
         self.numbers = <extent_t*>PyMem_Calloc(2 * axes, sizeof(extent_t))
-        if not (self.each and self.by_address and self.numbers):
+        self.root_bits = int(2 * len(self.tensors) + 1).bit_length()
+        self.by_root = <const Argument**>PyMem_Calloc(1 << self.root_bits, sizeof(Argument*))
+        if not (self.each and self.by_address and self.numbers and self.by_root):
             raise MemoryError(f"cannot allocate a list of {self.count} arguments")
         for position, tensor in enumerate(self.tensors):
-            argument = self.by_address[position] = &self.each[position]
+            argument = &self.each[position]
             dtype = tensor.dtype
             argument.dtype, argument.width = <PyObject*>dtype, dtype.itemsize
             argument.device, argument.written = (<Device>tensor.device).id, tensor in written
@@ -152,6 +184,7 @@ cdef class Arguments:
         PyMem_Free(self.each)
         PyMem_Free(self.by_address)
         PyMem_Free(self.numbers)
+        PyMem_Free(self.by_root)
 
     cdef int take(self, tuple given) except -1:
         cdef Argument* argument
@@ -163,8 +196,8 @@ cdef class Arguments:
                 f"the workload {self.name} takes {len(names)} arguments ({', '.join(names)}), "
                 f"not {len(given)}"
             )
-        self.arrays = []
-        flatten(self.arrays, given, self.parameters, self.name)
+        self.arrays = PyTuple_New(self.count)
+        flatten(self.arrays, 0, given, self.parameters, self.name)
         cdef PyObject** arrays = PySequence_Fast_ITEMS(self.arrays)
         for position in range(self.count):
             argument = &self.each[position]
@@ -174,6 +207,7 @@ cdef class Arguments:
             address = <size_t>cnp.PyArray_DATA(<cnp.ndarray>arrays[position])
             self.unsorted |= address != argument.at.offset
             argument.at.offset, argument.at.owner = address, arrays[position]
+            argument.root = root_of(arrays[position])
         return self.find_overlaps() if self.unsorted else 0
 
     cdef int read(self, Py_ssize_t position, object array) except -1:
@@ -205,28 +239,50 @@ cdef class Arguments:
             same and view.at.offset == argument.at.offset and view.at.handle == argument.at.handle
         )
         argument.at, argument.negated, argument.known = view.at, view.negated, True
-        view.at.offset = 0
+        argument.root, view.at.offset = NULL, 0
         argument.reach = span_of(&view)
         return 0
 
-    cdef int find_overlaps(self) except -1:
-        """List the arguments that share a byte with another, where either is written."""
+    cdef bint may_share_roots(self) noexcept:
+        """If not, the arguments lie in separate allocations, and need not be sorted."""
+        cdef const Argument* argument
+        cdef size_t place, places = <size_t>1 << self.root_bits
+        cdef Py_ssize_t position
+        memset(self.by_root, 0, places * sizeof(Argument*))
+        for position in range(self.count):
+            argument = &self.each[position]
+            place = <size_t>argument.root * SCATTER >> (64 - self.root_bits)
+            while self.by_root[place] and self.by_root[place].root != argument.root:
+                place = (place + 1) & (places - 1)
+            if self.by_root[place] or not argument.root:
+                return True
+            self.by_root[place] = argument
+        return False
+
+    cdef list overlapping(self):
+        """The arguments that share a byte with another, where either is written."""
         cdef const Argument* a
         cdef const Argument* b
         cdef Py_ssize_t position, later
         cdef list found = []
-        for position in range(1, self.count):
-            if compare_addresses(&self.by_address[position - 1], &self.by_address[position]) > 0:
-                qsort(self.by_address, self.count, sizeof(Argument*), compare_addresses)
-                break
+        cdef Start* starts = self.by_address
+        cdef stride_t stop
         for position in range(self.count):
-            a = self.by_address[position]
+            starts[position] = Start(start_of(&self.each[position]), &self.each[position])
+        sort_starts(starts, starts + self.count, self.count)
+        for position in range(self.count):
+            a = starts[position].argument
+            stop = starts[position].address + a.reach.stop - a.reach.start
             for later in range(position + 1, self.count):
-                b = self.by_address[later]
-                if b.at.handle != a.at.handle or start_of(b) >= a.at.offset + a.reach.stop:
+                if starts[later].address >= stop:
                     break
+                b = starts[later].argument
                 if (a.written or b.written) and overlap(a, b):
                     found += (self.tensors[a - self.each], self.tensors[b - self.each])
+        return found
+
+    cdef int find_overlaps(self) except -1:
+        found = self.overlapping() if self.may_share_roots() else ()
         if found or self.entangled:
             self.rearranged |= self.entangled != frozenset(found)
             self.entangled = frozenset(found)

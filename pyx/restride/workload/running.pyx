@@ -69,7 +69,7 @@ cdef class Output:
         self.first, self.library = first, library
         return 0
 
-    cdef Result allocate(self, list arrays, object stream):
+    cdef Result allocate(self, tuple arrays, object stream):
         cdef View view
         cdef TensorInfo info = self.lineage[len(self.lineage) - 1]
         if self.origin >= 0 and library_of(arrays[self.origin]) is not self.first:
@@ -268,7 +268,7 @@ cdef object view_of(object array, tuple path):
     return array
 
 
-cdef object give_back(object returned, list arrays, dict results):
+cdef object give_back(object returned, tuple arrays, dict results):
     """What the function returned, with this run's arrays in it."""
     if returned is None:
         return None
@@ -279,7 +279,7 @@ cdef object give_back(object returned, list arrays, dict results):
     return give_back_nested(returned, arrays, results or {})
 
 
-cdef object give_back_nested(object returned, list arrays, dict results):
+cdef object give_back_nested(object returned, tuple arrays, dict results):
     finished = {tensor: (<Result>result).finish() for tensor, result in results.items()}
 
     def fill(leaf):

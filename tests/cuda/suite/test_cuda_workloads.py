@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from raw_cuda import Graph, counting, standin_only
+from raw_cuda import Graph, call, counting, standin_only
 from support import assert_same
 from test_workload_chains import check_random_chains
 
@@ -70,6 +70,7 @@ def test_a_run_is_captured(schedule, source, function, lends):
     workload = rs.WorkloadContext("cuda").build(function, frame, slot)
     assert bool(workload.scratch_bytes) == (function is with_scratch)
     scratch = rs.empty(workload.scratch_bytes, "u1", device="cuda") if lends else None
+    call("cudaDeviceSynchronize")  # a graph follows nothing outside it, the allocations included
     with Graph(stream) as graph:
         workload(frame, slot, stream=stream, scratch=scratch)
     for values in FRAMES[::-1]:
