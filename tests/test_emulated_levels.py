@@ -77,3 +77,4 @@ def level(request, built):
 test_any_layout_at_any_width = test_engine.test_any_layout_at_any_width
 test_few_channels_along_a_long_axis = test_engine.test_few_channels_along_a_long_axis
 test_matrices_with_rows_of_whole_lines = test_engine.test_matrices_with_rows_of_whole_lines
+test_batches_of_matrices = test_engine.test_batches_of_matrices_at_each_place_in_a_line

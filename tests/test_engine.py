@@ -67,6 +67,18 @@ def test_matrices_with_rows_of_whole_lines(level, path):
         check_copy(np.ndarray(shape, dtype, memory), memory, src)
 
 
+def test_batches_of_matrices_at_each_place_in_a_line(level, path):
+    for rng in trials(40):
+        width = pick(rng, [4, 8, 16])
+        shape = rng.integers(1, 4), rng.integers(20, 300), 64 // width * rng.integers(1, 9)
+        source = guarded_bytes(rng, np.prod(shape) * width).view(f"V{width}")
+        axes = pick(rng, [(0, 2, 1), (2, 0, 1), (2, 1, 0)])
+        src = source.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))
+        memory = guarded_bytes(rng, src.nbytes + 64)
+        start = -memory.ctypes.data % width + width * rng.integers(64 // width)
+        check_copy(np.ndarray(shape, src.dtype, memory, start), memory, src)
+
+
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 def test_any_layout_with_a_cast(level, path):
     for rng in trials(200):

@@ -116,26 +116,70 @@ cdef void run_zips(const Block* block) noexcept nogil:
     copy_rows(block, part.rows, block.rows)
 
 
+cdef inline Block some_columns(const Block* block, extent_t first, extent_t stop) noexcept nogil:
+    cdef Block part = block[0]
+    part.out_columns += first
+    part.src_columns += first
+    part.columns = stop - first
+    return part
+
+
+cdef inline void stream_rows(Block part, Lookahead* ahead) noexcept nogil:
+    part.src += part.src_columns[0]
+    kernels.transpose_streaming(&part, ahead)
+
+
+cdef void stream_joints(
+    const Block* strip, extent_t first, extent_t stop, Lookahead* ahead
+) noexcept nogil:
+    """Where columns adjoin, one's last rows and the next one's first make a whole line."""
+    cdef stride_t rows[CACHE_LINE]
+    cdef extent_t tail = strip.rows - stop, row
+    cdef Block joints = some_columns(strip, 0, strip.columns - 1)
+    for row in range(tail):
+        rows[row] = strip.src_rows[stop + row]
+    for row in range(first):
+        rows[tail + row] = strip.src_rows[row] + strip.item
+    joints.out += stop * strip.item
+    joints.src_rows, joints.rows = &rows[0], tail + first
+    stream_rows(joints, ahead)
+
+
+cdef inline bint columns_adjoin(const Block* block) noexcept nogil:
+    cdef extent_t column
+    for column in range(1, block.columns):
+        if block.out_columns[column] - block.out_columns[column - 1] != block.rows * block.item:
+            return False
+    return True
+
+
 cdef void run_streamed_zips(Workspace* space, Tile* tile) noexcept nogil:
     """The whole lines of each output row are streamed; its ends are stored the usual way."""
-    cdef Block strip = tile.block, part
-    cdef extent_t width = space.schedule.tiling.strip_bytes // strip.item, left = strip.columns
-    cdef extent_t head = -<size_t>(strip.out + strip.out_columns[0]) % CACHE_LINE
-    cdef extent_t line = CACHE_LINE // strip.item, first = min(head // strip.item, strip.rows)
-    cdef extent_t stop = first + (strip.rows - first) // line * line, column
-    while left:
-        strip.columns = width if left >= width + line else left
-        if stop - first < strip.rows:
-            for column in range(strip.columns):
-                want_ends(strip.out + strip.out_columns[column], strip.rows * strip.item)
-        part = some_rows(&strip, first, stop)
-        part.src += part.src_columns[0]
-        kernels.transpose_streaming(&part, &tile.ahead)
+    cdef const Block* block = &tile.block
+    cdef extent_t width = space.schedule.tiling.strip_bytes // block.item, done = 0, count, column
+    cdef extent_t head = -<size_t>(block.out + block.out_columns[0]) % CACHE_LINE
+    cdef extent_t line = CACHE_LINE // block.item, first = min(head // block.item, block.rows)
+    cdef extent_t stop = first + (block.rows - first) // line * line
+    cdef bint joined = head and block.columns > line and columns_adjoin(block)
+    cdef Block strip
+    while done < block.columns:
+        count = width if block.columns - done > width + line else block.columns - done
+        strip = some_columns(block, done, done + count)
+        for column in range(count if stop - first < block.rows and not joined else 0):
+            want_ends(strip.out + strip.out_columns[column], strip.rows * strip.item)
+        stream_rows(some_rows(&strip, first, stop), &tile.ahead)
+        if joined:
+            strip.columns = min(count + 1, block.columns - done)
+            stream_joints(&strip, first, stop, &tile.ahead)
+        else:
+            copy_rows(&strip, 0, first)
+            copy_rows(&strip, stop, strip.rows)
+        done += count
+    if joined:
+        strip = some_columns(block, 0, 1)
         copy_rows(&strip, 0, first)
+        strip = some_columns(block, block.columns - 1, block.columns)
         copy_rows(&strip, stop, strip.rows)
-        strip.out_columns += strip.columns
-        strip.src_columns += strip.columns
-        left -= strip.columns
 
 
 cdef inline void run_located(Workspace* space, Tile* tile) noexcept nogil:

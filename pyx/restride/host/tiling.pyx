@@ -52,28 +52,36 @@ cdef bint crowds(stride_t pitch) noexcept nogil:
     return count <= L1_SETS // 4
 
 
+cdef inline bint has_short_joined_rows(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    """Whether many columns follow each other in the destination, each only a few lines long."""
+    cdef const Axis* across = &plan.axes[plan.along]
+    return across.dst == tiling.rows.total * plan.dst_item <= 4 * RUN_BYTES and across.extent >= 32
+
+
 cdef bint can_stream_zips(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    cdef bint long_rows = tiling.rows.total * plan.src_item >= 2 * RUN_BYTES
     return (
         tiling.streams
         and plan.src_item in (4, 8, 16)
         and not (tiling.gapped or tiling.narrow or plan.move.conversion.active)
-        and tiling.rows.total * plan.src_item >= 2 * RUN_BYTES
+        and (long_rows or has_short_joined_rows(tiling, plan))
         and columns_start_at(plan, CACHE_LINE, plan.dst_item)
     )
 
 
 cdef void size_streamed_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
     """Sweeping along the source rows needs no help, unless the pitches make its lines collide."""
-    cdef extent_t item = plan.src_item
-    tiling.method, tiling.buffered = STREAMED_ZIPS, False
-    if plan.axes[plan.along].dst % 512 and plan.axes[0].src % 1024 and (
-        tiling.columns.total * item >= RUN_BYTES
-    ):
-        tiling.looks_ahead, tiling.columns.size = False, MOST_SIDE
-        tiling.rows.size, tiling.strip_bytes = RUN_BYTES // item, 2 * MOST_SIDE * item
+    cdef const Axis* across = &plan.axes[plan.along]
+    cdef extent_t item = plan.src_item, columns = RUN_BYTES // item
+    tiling.method, tiling.buffered, tiling.strip_bytes = STREAMED_ZIPS, False, CACHE_LINE
+    if has_short_joined_rows(tiling, plan):
+        columns = across.extent if plan.across > 1 else max(2 * TILE_BYTES // across.dst, columns)
+        tiling.rows.size, tiling.columns.size = tiling.rows.total, min(columns, MOST_SIDE)
+    elif across.dst % 512 and plan.axes[0].src % 1024 and tiling.columns.total >= columns:
+        tiling.looks_ahead, tiling.strip_bytes = False, 2 * MOST_SIDE * item
+        tiling.rows.size, tiling.columns.size = RUN_BYTES // item, MOST_SIDE
     else:
-        tiling.rows.size, tiling.columns.size = RUN_BYTES // 2 // item, RUN_BYTES // item
-        tiling.strip_bytes = CACHE_LINE
+        tiling.rows.size, tiling.columns.size = RUN_BYTES // 2 // item, columns
 
 
 cdef void size_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
@@ -100,6 +108,7 @@ cdef void size_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, span = item
+    cdef stride_t source
     cdef int position
     for position in range(plan.across):
         span += across[position].src * (across[position].extent - 1)
@@ -111,9 +120,11 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     tiling.rows = cut_at_lines(
         tiling.rows.total, tiling.rows.size, dst_address(plan), plan.dst_item
     )
-    tiling.columns = cut_at_lines(
-        tiling.columns.total, tiling.columns.size, plan.move.src.at.offset + plan.src_start, item
-    )
+    if tiling.columns.size == across.extent:  # each tile then has whole turns of that axis
+        tiling.columns = cut(tiling.columns.total, across.extent, 0)
+    else:
+        source = plan.move.src.at.offset + plan.src_start
+        tiling.columns = cut_at_lines(tiling.columns.total, tiling.columns.size, source, item)
     tiling.packed = (
         tiling.rows.count == 1
         and across.dst == tiling.rows.total * plan.dst_item
