@@ -168,6 +168,10 @@ def test_rare_pads(keywords):
     compare("pad", np.arange(12, dtype="u1").reshape(3, 4), 2, **keywords)
 
 
+def test_padding_many_axes():
+    compare("pad", np.arange(2**10, dtype="u1").reshape((2,) * 10), 1, "wrap")
+
+
 def test_take(path):
     for rng in trials(600):
         a = some_array(rng, some_shape(rng), pick(rng, DTYPES))

@@ -58,6 +58,18 @@ def test_a_forked_child_works():
     assert run_python(code, RESTRIDE_NUM_THREADS="4") == "(1, 0) True True"
 
 
+def test_workers_do_not_keep_a_flush_to_zero_mode():
+    code = """
+        import numpy as np, torch, restride as rs
+        tiny = np.full(10_000_000, 1e-40)
+        torch.set_flush_denormal(True)
+        rs.copy(tiny)
+        torch.set_flush_denormal(False)
+        print(all(rs.to(tiny, dtype="f4").all() for _ in range(5)))
+    """
+    assert run_python(code, RESTRIDE_NUM_THREADS="4") == "True"
+
+
 def test_calls_from_many_threads(threads):
     threads(3)
 

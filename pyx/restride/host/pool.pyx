@@ -18,6 +18,10 @@ from restride.host.pthread cimport (
 )
 
 
+cdef extern from "<fenv.h>" nogil:
+    const void* FE_DFL_ENV
+    int fesetenv(const void* environment)
+
 cdef enum:
     SPIN_NANOSECONDS = 50000  # about what going to sleep and being woken costs
 
@@ -72,6 +76,7 @@ cdef int take_seat() noexcept nogil:
 
 cdef void* serve(void* _) noexcept nogil:
     cdef int seat
+    fesetenv(FE_DFL_ENV)  # or a flush-to-zero mode that the creator had then would stay for good
     while True:
         seat = take_seat()
         wake_some()

@@ -15,19 +15,12 @@ from restride.ops.job cimport transfer
 from restride.plan.element cimport BOXED, as_dtype
 from restride.plan.sizes cimport MAX_RANK
 from restride.plan.view cimport (
-    HOST, DeviceId, View, copy_view, insert_axis, is_dense, set_dense_strides, set_dtype, set_shape,
-    size_of, sort_axes,
+    HOST, DeviceId, View, copy_view, fortran_order, insert_axis, is_dense, set_dense_strides,
+    set_dtype, set_shape, size_of, sort_axes,
 )
 from restride.runtime.devices cimport parse_device
 
 cnp.import_array()
-
-
-cdef const int* fortran_order(int* order, int rank) noexcept:
-    cdef int axis
-    for axis in range(rank):
-        order[axis] = rank - 1 - axis
-    return order
 
 
 cdef Py_UCS4 order_letter(object order, str allowed) except 0:

@@ -1,5 +1,7 @@
 """`pad`. Every part of the border comes straight from the source, so all can run at once."""
 
+from math import prod
+
 import numpy as np
 
 from restride.ops.borders import as_pairs, pad_widths, stretches_of
@@ -16,10 +18,12 @@ from restride.ops.scalars cimport constant_like
 from restride.plan.overlap cimport may_overlap
 from restride.plan.sizes cimport MAX_RANK
 from restride.plan.view cimport (
-    View, broadcast, copy_view, insert_axis, is_dense, narrow, set_shape, shape_of, size_of,
+    View, broadcast, copy_view, fortran_order, insert_axis, is_dense, narrow, set_shape, shape_of,
+    size_of,
 )
 from restride.runtime.dispatch cimport await_stream
 
+cdef int MOST_PIECES = 20000  # of a border; they multiply with each padded axis
 # The modes that have kernels, and the keyword that each takes.
 cdef dict NATIVE_MODES = {
     "constant": "constant_values", "edge": None, "reflect": "reflect_type",
@@ -77,15 +81,22 @@ cdef int add_stretches(
     return 0
 
 
-cdef bint has_kernel(object mode, dict keywords, int rank) except -1:
+cdef list plan_border(object mode, dict keywords, tuple shape, list widths):
+    """Each axis's stretches; none for a constant; None if the border is better left to NumPy."""
     if not isinstance(mode, str) or mode not in NATIVE_MODES:
-        return False
+        return None
     unknown = keywords.keys() - {NATIVE_MODES[mode]}
     if unknown:
         raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {unknown}")
-    return keywords.get("reflect_type") != "odd" and (
-        2 * rank <= MAX_RANK or mode in ("constant", "edge")
-    )
+    if mode == "constant":
+        return []
+    if keywords.get("reflect_type") == "odd" or 2 * len(shape) > MAX_RANK and mode != "edge":
+        return None
+    for axis, extent in enumerate(shape):
+        if not extent and any(widths[axis]):
+            raise ValueError(f"axis {axis} is empty, so mode {mode!r} has nothing to extend")
+    axes = [stretches_of(mode, extent, *pair) for extent, pair in zip(shape, widths)]
+    return axes if prod(map(len, axes)) <= MOST_PIECES else None
 
 
 def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, **kwargs):
@@ -96,29 +107,23 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
     cdef View source, view, padded
     cdef Result result
     cdef int order[MAX_RANK]
-    cdef int axis
     if overrides_numpy(array) and out is None:
         return np.pad(array, pad_width, mode, **kwargs)
     _owner = read_source(array, &source)
     cdef list widths = pad_widths(on_the_host(pad_width, stream), source.rank)
-    if not has_kernel(mode, kwargs, source.rank):
+    cdef list axes = plan_border(mode, kwargs, shape_of(&source), widths)
+    if axes is None:
         await_stream(stream)
         _owner = read_source(np.pad(values_of(&source), widths, mode, **kwargs), &source)
-        widths, mode = [(0, 0)] * source.rank, "edge"
+        widths, mode = [(0, 0)] * source.rank, "constant"
     copy_view(&padded, &source)
     set_shape(&padded, [extent + sum(pair) for extent, pair in zip(shape_of(&source), widths)])
-    for axis in range(source.rank):
-        order[axis] = source.rank - 1 - axis
-        if mode != "constant" and padded.shape[axis] and not source.shape[axis]:
-            raise ValueError(
-                f"axis {axis} is empty, so mode {mode!r} has nothing to extend it with"
-            )
     if out is None:
         copy_view(&view, &padded)
         fortran = is_dense(&source, True) and not is_dense(&source, False)
         result = new_result(
-            &view, <object>source.dtype, &order[0] if fortran else NULL, result_device(&source),
-            library_like(like, array), stream,
+            &view, <object>source.dtype, fortran_order(order, view.rank) if fortran else NULL,
+            result_device(&source), library_like(like, array), stream,
         )
     else:
         result = given_result(out, &view, &padded)
@@ -127,7 +132,6 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
     if mode == "constant":
         add_constant_border(job, &view, &source, widths, kwargs.get("constant_values", 0))
     elif size_of(&view):
-        axes = [stretches_of(mode, n, *pair) for n, pair in zip(shape_of(&source), widths)]
         add_stretches(job, &view, &source, axes, widths, 0, may_overlap(&view, &source))
     job.run()
     return result.finish()

@@ -82,3 +82,10 @@ cdef inline extent_t size_of(const View* view) noexcept nogil:
 cdef inline void narrow(View* view, int axis, extent_t start, extent_t count) noexcept nogil:
     view.at.offset += start * view.strides[axis]
     view.shape[axis] = count
+
+
+cdef inline const int* fortran_order(int* order, int rank) noexcept nogil:
+    cdef int axis
+    for axis in range(rank):
+        order[axis] = rank - 1 - axis
+    return order
