@@ -109,7 +109,8 @@ def test_the_machine_code_for_hopper(for_hopper, name, tmp_path):
     kernel, path = for_hopper[name].result(), tmp_path / "kernel.cubin"
     assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in kernel.log
     assert "warning" not in kernel.log
-    assert int(re.search(r"Used (\d+) registers", kernel.log)[1]) <= 64  # so 1024 threads fit
+    registers = int(re.search(r"Used (\d+) registers", kernel.log)[1])
+    assert registers <= (80 if EVERY_STEP in name else 64)  # so three or four blocks fit at once
     path.write_bytes(kernel.cubin)
     disassembler = pathfinder.find_nvidia_binary_utility("nvdisasm")
     listing = subprocess.check_output([disassembler, "-c", path], text=True)

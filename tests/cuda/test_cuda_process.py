@@ -8,6 +8,7 @@ import pytest
 from support import run_python
 
 from restride_cuda.kernels import cache, compiler
+from restride_cuda.libraries import open_library
 
 TRY_CUDA = """
     import numpy as np, restride as rs
@@ -121,6 +122,11 @@ def test_a_device_with_no_memory_pools(standin):
 def test_a_second_process_compiles_nothing(standin, tmp_path):
     settings = standin | {"RESTRIDE_KERNEL_CACHE": str(tmp_path / "new/folder")}
     assert [run_python(TRANSPOSE, **settings) for _ in range(2)] == ["1 0", "0 1"]
+
+
+def test_nvrtc_from_a_given_path():
+    code = "from restride_cuda.kernels.compiler import *; compile_kernel('deposit<32000>', 90)"
+    run_python(code, RESTRIDE_NVRTC=open_library("nvrtc")._name)
 
 
 @pytest.fixture

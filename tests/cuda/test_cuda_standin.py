@@ -90,6 +90,6 @@ def test_a_missing_wait_is_caught(standin):
 
 
 def test_the_host_cannot_read_device_memory(standin):
-    code = "import ctypes, restride; ctypes.string_at((a := restride.empty(9, device='cuda')).pointer, 1)"
-    done = run(standin, "-c", code)
+    code = "import ctypes, restride; array = restride.empty(9, device='cuda')"
+    done = run(standin, "-c", f"{code}; ctypes.string_at(array.pointer, 1)")
     assert done.returncode and "AddressSanitizer" in done.stdout, done.stdout

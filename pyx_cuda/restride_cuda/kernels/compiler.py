@@ -1,9 +1,10 @@
 """Compiles one kernel at a time with NVRTC."""
 
 from collections import Counter
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p, create_string_buffer
+from ctypes import CDLL, byref, c_char_p, c_int, c_size_t, c_void_p, create_string_buffer
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from restride.runtime.errors import DeviceError, DeviceUnavailable
@@ -55,25 +56,31 @@ def _call(function: str, *arguments: object) -> None:
 
 @cache
 def version() -> tuple[int, int]:
-    address_of(open_library("nvrtc"), "nvrtcVersion")
+    """Loads NVRTC, if need be."""
+    nvrtc = open_library("nvrtc")
+    address_of(nvrtc, "nvrtcVersion")
     major, minor = c_int(), c_int()
     _call("nvrtcVersion", byref(major), byref(minor))
     if (major.value, minor.value) < (12, 8):
         raise DeviceUnavailable(
             f"NVRTC is {major.value}.{minor.value}, and restride needs 12.8 or later: {INSTALL}"
         )
+    # NVRTC opens this by name when it first compiles, and 13.0 does not look beside itself.
+    builtins = Path(nvrtc._name).with_name(f"libnvrtc-builtins.so.{major.value}.{minor.value}")
+    if builtins.exists():
+        CDLL(builtins)
     return major.value, minor.value
 
 
 def _check_architecture(architecture: int) -> None:
-    count = c_int()
+    (major, minor), count = version(), c_int()
     _call("nvrtcGetNumSupportedArchs", byref(count))
     known = (c_int * count.value)()
     _call("nvrtcGetSupportedArchs", known)
     usable = [number for number in known if number >= OLDEST_ARCHITECTURE]
     if architecture not in usable:
         raise DeviceUnavailable(
-            f"this GPU is sm_{architecture}, and NVRTC {'.'.join(map(str, version()))} builds "
+            f"this GPU is sm_{architecture}, and NVRTC {major}.{minor} builds "
             f"restride's kernels only for sm_{', '.join(map(str, usable))}: install another NVRTC"
         )
 
