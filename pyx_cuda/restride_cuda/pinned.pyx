@@ -10,6 +10,7 @@ from libc.string cimport memmove
 from restride.plan.move cimport Axis, copy_move, footprint, narrow_move
 from restride.plan.sizes cimport magnitude, stride_t
 from restride.plan.view cimport Span, View, span_of
+from restride.runtime.devices cimport DLPACK_PINNED
 from restride.runtime.target cimport TargetWrapper
 from restride_cuda.arguments cimport address_in, check_size
 from restride_cuda.cudart cimport (
@@ -79,7 +80,7 @@ cdef class PinnedTarget(TargetWrapper):
 
     name = "pinned"
     api_version = API_VERSION
-    dlpack_device_type = 3
+    dlpack_device_type = DLPACK_PINNED
 
     def __cinit__(self):
         self.sizes, self.spare = {}, {}

@@ -17,7 +17,7 @@ from restride.plan.batch cimport Batch
 from restride.plan.move cimport Move, copy_move, traffic_of
 from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport Location, on_host
-from restride.runtime.devices cimport CUDA, LEGACY_STREAM
+from restride.runtime.devices cimport CUDA, DLPACK_CUDA, LEGACY_STREAM
 from restride.runtime.legs cimport is_constant
 from restride.runtime.target cimport Queue, Rows, TargetWrapper
 from restride_cuda cimport graphs, pinned
@@ -54,7 +54,7 @@ cdef class CudaTarget(TargetWrapper):
 
     name = "cuda"
     api_version = API_VERSION
-    dlpack_device_type = 2
+    dlpack_device_type = DLPACK_CUDA
 
     def __cinit__(self, int count):
         self.count, self.allocated, self.staging = count, {}, {}

@@ -8,7 +8,7 @@ from restride.interop.cuda_interface cimport set_address, set_layout
 from restride.interop.library cimport Library
 from restride.plan.element cimport BFLOAT16, BOOL, needs_ml_dtypes
 from restride.plan.view cimport DeviceId, View, shape_of, size_of, strides_of
-from restride.runtime.devices cimport CUDA, resolve
+from restride.runtime.devices cimport CUDA, cuda_device
 
 cdef bint HAS_BFLOAT16 = int(cupy.__version__.split(".")[0]) >= 14
 
@@ -19,7 +19,7 @@ cdef class CuPy(Library):
         memory = array.data
         set_layout(view, array.shape, array.dtype, array.strides)
         set_address(view, memory.ptr)
-        view.at.device = resolve("cuda", memory.device_id if memory.device_id >= 0 else None)
+        view.at.device = cuda_device(max(memory.device_id, 0))  # foreign empty memory has -1
         view.at.owner, view.writable = <PyObject*>array, True
         return array
 

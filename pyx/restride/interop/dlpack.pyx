@@ -10,8 +10,8 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
 from restride.interop.dlpack_abi cimport (
-    DL_BFLOAT, DL_BOOL, DL_COMPLEX, DL_CUDA, DL_FIRST_FLOAT8, DL_FLOAT, DL_INT, DL_MANAGED, DL_UINT,
-    DLPACK_MAJOR, DLPACK_MINOR, IS_COPIED, READ_ONLY, DLDataType, DLDevice, DLManagedTensor,
+    DL_BFLOAT, DL_BOOL, DL_COMPLEX, DL_FIRST_FLOAT8, DL_FLOAT, DL_INT, DL_UINT, DLPACK_MAJOR,
+    DLPACK_MINOR, IS_COPIED, READ_ONLY, DLDataType, DLDevice, DLManagedTensor,
     DLManagedTensorVersioned, DLVersion,
 )
 from restride.plan.element cimport (
@@ -22,7 +22,9 @@ from restride.plan.sizes cimport MAX_RANK, mul_overflows
 from restride.plan.view cimport (
     Location, check_sizes, copy_view, set_dense_strides, shape_of, size_of, strides_of,
 )
-from restride.runtime.devices cimport LEGACY_STREAM, UNORDERED, device_from_dlpack, dlpack_device
+from restride.runtime.devices cimport (
+    DLPACK_CUDA, DLPACK_MANAGED, LEGACY_STREAM, UNORDERED, device_from_dlpack, dlpack_device,
+)
 
 
 cdef extern from "Python.h":
@@ -127,7 +129,7 @@ cdef int read_dl_tensor(const DLTensor* tensor, View* view) except -1:
 cdef int take_capsule(Imported imported, object array, bint orders) except -1:
     cdef dict options = {}
     kind = array.__dlpack_device__()[0] if hasattr(array, "__dlpack_device__") else None
-    if kind in (DL_CUDA, DL_MANAGED):
+    if kind in (DLPACK_CUDA, DLPACK_MANAGED):
         options["stream"] = LEGACY_STREAM if orders else UNORDERED
     try:
         capsule = array.__dlpack__(max_version=(DLPACK_MAJOR, DLPACK_MINOR), **options)
@@ -174,7 +176,7 @@ cdef object producer_of(object owner):
 cdef size_t work_stream(const DLExchangeApi* api, DeviceId device) except? 0:
     """The handle of a library's current stream on a CUDA device."""
     cdef void* handle = NULL
-    api.current_stream(DL_CUDA, device.index, &handle)
+    api.current_stream(DLPACK_CUDA, device.index, &handle)
     return <size_t>handle
 
 

@@ -11,10 +11,6 @@ cdef enum:  # flags
     READ_ONLY = 1
     IS_COPIED = 2
 
-cdef enum:  # device types
-    DL_CUDA = 2
-    DL_MANAGED = 13
-
 cdef enum:  # type codes
     DL_INT = 0
     DL_UINT = 1

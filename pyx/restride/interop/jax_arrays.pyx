@@ -12,7 +12,7 @@ from restride.plan.view cimport HOST, View, is_dense
 from restride.runtime.devices cimport CUDA
 
 
-cdef object cuda_device(int index):
+cdef object jax_device(int index):
     """JAX's name for a GPU, or None if JAX does not use it."""
     try:
         devices = jax.local_devices(backend="cuda")
@@ -35,7 +35,7 @@ cdef class Jax(Library):
     cdef bint holds(self, const View* view) except -1:
         if view.at.device.target not in (HOST, CUDA) or view.element.scalar < BOOL:
             return False
-        if view.at.device.target == CUDA and cuda_device(view.at.device.index) is None:
+        if view.at.device.target == CUDA and jax_device(view.at.device.index) is None:
             return False
         # Unless 64-bit types are enabled, JAX would narrow them without a word.
         dtype = (<object>view.dtype).newbyteorder("=")
@@ -52,7 +52,7 @@ cdef class Jax(Library):
             return jax.device_put(allocated, jax.local_devices(backend="cpu")[0], may_alias=True)
         if not allocated.size:
             empty = np.empty(allocated.shape, allocated.dtype)
-            return jax.device_put(empty, cuda_device(allocated.device.index))
+            return jax.device_put(empty, jax_device(allocated.device.index))
         return jax.dlpack.from_dlpack(allocated)
 
 

@@ -124,7 +124,9 @@ cdef tuple device_use(const Location* at):
     if at.handle:  # only restride has such memory
         return use_of(at, None)
     producer = producer_of(<object>at.owner)
-    cdef Library library = libraries.setdefault(type(producer), library_of(producer))
+    cdef Library library = libraries.get(type(producer))
+    if library is None:
+        library = libraries[type(producer)] = library_of(producer)
     return use_of(at, library.current_stream(<object>at.owner, at.device), library.lent)
 
 

@@ -32,17 +32,25 @@ cdef inline bint stays_on_host(const Move* move) noexcept:
     return on_host(move.dst.at.device) and on_host(move.src.at.device)
 
 
+cdef object ordering_stream(object owner, object current):
+    """The Stream in whose order an array's memory is reused once it is dropped, or None."""
+    if type(current) is Stream:
+        return current
+    if type(owner) is Allocation and (<Allocation>owner).stream.target.frees_in_order:
+        return (<Allocation>owner).stream
+    return None
+
+
 cdef bint is_freed_in_order(Lane lane, object owner, object current) except -1:
     """Whether an array's memory cannot be reused before the lane's work is done."""
-    if type(current) is Stream:
-        # Without `stream=` it is made to wait for the lane. But a library reuses memory on the
-        # stream that allocated it, and a side stream often works on the default stream's arrays.
-        return not lane.given and same_stream(current, default_stream(lane.stream.where))
-    return (
-        type(owner) is Allocation
-        and lane.target.frees_in_order
-        and same_stream((<Allocation>owner).stream, lane.stream)
-    )
+    cdef Stream order = ordering_stream(owner, current)
+    if order is None:
+        return False
+    if order is not current:
+        return same_stream(order, lane.stream)
+    # Without `stream=` it is made to wait for the lane. But a library reuses memory on the stream
+    # that allocated it, and a side stream often works on the default stream's arrays.
+    return not lane.given and same_stream(order, default_stream(lane.stream.where))
 
 
 @cython.final
@@ -131,7 +139,7 @@ cdef class Call:
             else:
                 while stop < batch.count and self.kernel_lane(batch.moves[stop]) is lane:
                     stop += 1
-                run_kernels(lane, part_of(batch, start, stop))
+                run_kernels(lane.stream, part_of(batch, start, stop))
             start = stop
         return 0
 
@@ -182,12 +190,12 @@ cdef Batch part_of(Batch batch, Py_ssize_t start, Py_ssize_t stop):
     return part
 
 
-cdef int run_kernels(Lane lane, Batch batch) except -1:
-    cdef int previous = enter_device(lane.target, lane.stream.where.index)
+cdef int run_kernels(Stream stream, Batch batch) except -1:
+    cdef int previous = enter_device(stream.target, stream.where.index)
     try:
-        return lane.target.run_batch(batch, lane.stream)
+        return stream.target.run_batch(batch, stream)
     finally:
-        leave_device(lane.target, lane.stream.where.index, previous)
+        leave_device(stream.target, stream.where.index, previous)
 
 
 cdef int run_between(Lane to, Lane source, const Move* move) except -1:
@@ -200,7 +208,34 @@ cdef int run_between(Lane to, Lane source, const Move* move) except -1:
     return pass_through_host(to, source, move)
 
 
+cdef Stream sole_stream(Batch batch, list uses):
+    """The default stream, if it alone orders every array and one kernel call does all the work."""
+    cdef Py_ssize_t position
+    cdef const Move* move
+    cdef tuple use
+    for position in range(batch.count):
+        move = batch.moves[position]
+        if on_host(move.dst.at.device) or on_host(move.src.at.device):
+            return None
+    cdef Stream stream = default_stream(batch.moves[0].dst.at.device)
+    if not stream.target.has_kernels or stream.target.is_capturing(stream):
+        return None
+    for use in uses:
+        if not same_device((<Device>use[0]).id, stream.where):
+            return None
+        order = ordering_stream(use[1], use[2])
+        if order is None or not same_stream(<Stream>order, stream):
+            return None
+    return stream
+
+
 def run(list batches, stream, list uses):
+    cdef Stream sole = None
+    if stream is None and len(batches) == 1 and (<Batch>batches[0]).count:
+        sole = sole_stream(batches[0], uses)
+    if sole is not None:  # the usual small call, which needs no lanes
+        release_finished()
+        return run_kernels(sole, batches[0])
     cdef Call call = Call.__new__(Call)
     call.start(None if stream is None else as_stream(stream), uses)
     try:

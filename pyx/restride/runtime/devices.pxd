@@ -6,6 +6,12 @@ from restride.plan.view cimport DeviceId
 cdef enum:
     CUDA = 2  # after HOST and PINNED; plug-ins are numbered from here on as they load
 
+cdef enum:  # device types in DLPack
+    DLPACK_CPU = 1
+    DLPACK_CUDA = 2
+    DLPACK_PINNED = 3
+    DLPACK_MANAGED = 13
+
 cdef enum:  # streams, as DLPack spells them
     UNORDERED = -1
     LEGACY_STREAM = 1  # which CUDA also calls 0
@@ -17,7 +23,7 @@ cdef class Device:
 
 
 cdef object target_at(int number)
-cdef DeviceId resolve(str kind, object index) except *
+cdef DeviceId cuda_device(int index) except *
 cdef DeviceId parse_device(object device) except *
 cdef Device public_device(DeviceId device)
 cdef bint has_addresses(DeviceId device) except -1

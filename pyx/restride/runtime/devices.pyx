@@ -7,12 +7,8 @@ cimport cython
 
 from restride.plan.view cimport HOST, PINNED, same_device
 
-
-cdef enum:
-    DLPACK_CPU = 1
-    DLPACK_PINNED = 3
-
 cdef object loaded_registry = None
+cdef int cuda_indices = 0  # that are known to exist
 
 
 cdef object registry():
@@ -33,6 +29,14 @@ cdef DeviceId resolve(str kind, object index) except *:
         return DeviceId(HOST, 0)
     number, index = registry().resolve(kind, index)
     return DeviceId(number, index)
+
+
+cdef DeviceId cuda_device(int index) except *:
+    """As `resolve`, but quick enough for every array of every call."""
+    global cuda_indices
+    if not 0 <= index < cuda_indices:
+        cuda_indices = resolve("cuda", index).index + 1
+    return DeviceId(CUDA, index)
 
 
 cdef DeviceId parse_device(object device) except *:
@@ -98,6 +102,8 @@ cdef DeviceId device_from_dlpack(int kind, int index) except *:
         return DeviceId(HOST, 0)
     if kind == DLPACK_PINNED:
         return DeviceId(PINNED, 0)
+    if kind in (DLPACK_CUDA, DLPACK_MANAGED):
+        return cuda_device(index)
     return DeviceId(registry().number_for_dlpack(kind, index), index)
 
 

@@ -19,8 +19,6 @@ from restride.runtime.enums import TargetType
 from restride.runtime.errors import DeviceUnavailable
 from restride.runtime.target import API_VERSION, GROUPS, REQUIRED, TargetWrapper, provides
 
-_DLPACK_CUDA = (2, 13)  # device and managed memory
-
 
 @dataclass
 class _Entry:
@@ -178,8 +176,6 @@ def get_target(target: object) -> TargetWrapper:
 
 
 def number_for_dlpack(kind: int, index: int) -> int:
-    if kind in _DLPACK_CUDA:
-        return resolve("cuda", index)[0]
     for number, target in _usable(_numbers["cuda"] + 1):
         if target.dlpack_device_type == kind:
             return resolve(name_of(number), index)[0]

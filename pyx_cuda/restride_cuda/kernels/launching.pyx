@@ -25,6 +25,7 @@ cdef enum:  # the sizes of a kernel's argument, all of which is copied for each 
     MEDIUM = 4096
     LARGE = 32000  # CUDA allows 32764
     MOST_PIECES = 160  # more than fit
+    MOST_IDLE_LAUNCHES = 4
     FIRST_PIECE = VECTOR_BYTES  # behind the Header
 
 
@@ -66,7 +67,8 @@ cdef inline extent_t fixed_size(const Draft* draft) noexcept:
 cdef class Launch:
     """The argument of one kernel, as it fills up."""
 
-    cdef Variant variant
+    cdef Variant variant  # with no capacity yet
+    cdef Launch next
     cdef char* argument
     cdef extent_t size
     cdef extent_t blocks
@@ -107,22 +109,28 @@ cdef class Launch:
             return 0
         (<Header*>self.argument)[0] = Header(self.pieces, self.size)
         memcpy(self.argument + self.size, self.entries, self.pieces * sizeof(Entry))
-        self.variant.capacity = SMALL if size <= SMALL else MEDIUM if size <= MEDIUM else LARGE
+        cdef Variant variant = self.variant
+        variant.capacity = SMALL if size <= SMALL else MEDIUM if size <= MEDIUM else LARGE
         self.size, self.blocks, self.pieces = FIRST_PIECE, 0, 0
-        return launch(self.variant, blocks, self.argument, stream)
+        return launch(variant, blocks, self.argument, stream)
+
+
+cdef list idle_launches = []  # empty ones, which save the next call an allocation
 
 
 @cython.final
+@cython.freelist(4)
 cdef class Launcher:
     cdef Queue stream
-    cdef dict launches  # that are still open, by the key of their kernel
+    cdef Launch first  # of those that are filling up, one for each kernel
 
     cdef Launch launch_for(self, Variant variant):
-        key = key_of(variant)
-        cdef Launch pending = self.launches.get(key)
+        cdef Launch pending = self.first
+        while pending is not None and key_of(pending.variant) != key_of(variant):
+            pending = pending.next
         if pending is None:
-            pending = self.launches[key] = Launch.__new__(Launch)
-            pending.variant = variant
+            pending = idle_launches.pop() if idle_launches else Launch.__new__(Launch)
+            pending.variant, pending.next, self.first = variant, self.first, pending
         return pending
 
     cdef int add(self, const Move* move, Draft* draft) except -1:
@@ -164,8 +172,13 @@ cdef class Launcher:
         return 0
 
     cdef int flush(self) except -1:
-        for pending in self.launches.values():
-            (<Launch>pending).flush(self.stream)
+        cdef Launch pending
+        while self.first is not None:
+            pending = self.first
+            self.first, pending.next = pending.next, None
+            pending.flush(self.stream)
+            if len(idle_launches) < MOST_IDLE_LAUNCHES:
+                idle_launches.append(pending)
         return 0
 
 
@@ -174,7 +187,7 @@ cdef int launch_moves(Move** moves, Py_ssize_t count, bint ordered, Queue stream
     cdef Launcher launcher = Launcher.__new__(Launcher)
     cdef Draft draft
     cdef Py_ssize_t position
-    launcher.stream, launcher.launches, draft.data, draft.data_capacity = stream, {}, NULL, 0
+    launcher.stream, draft.data, draft.data_capacity = stream, NULL, 0
     try:
         for position in range(count):
             launcher.add(moves[position], &draft)

@@ -2,7 +2,7 @@
 
 from restride.plan.move cimport Axis, plain_axis, traffic_of
 from restride.plan.planner cimport CONTIGUOUS, FILL, ROWS, TILES, Plan, extent_of
-from restride.plan.sizes cimport MAX_RANK, ceil_div, extent_t
+from restride.plan.sizes cimport MAX_RANK, ceil_div, extent_t, round_up
 from restride_cuda.kernels.draft cimport (
     ROWS_KERNEL, TILES_KERNEL, add_steps, counted, cut_of, divisor_of, finish_draft, offset_bits,
     slots_for,
@@ -141,7 +141,8 @@ cdef bint shape_tiles(Draft* draft) except -1:
         cost = tile_cost(columns // items, side) * tile_cost(rows // items, bits - side)
         if not side or cost < least:
             best, least = side, cost
-    if <double>(rows // items) * (columns // items) < LEAST_TILE_USE * least:
+    cdef double covered = round_up(rows, items << (bits - best))
+    if <double>rows * columns < LEAST_TILE_USE * covered * round_up(columns, items << best):
         return False
     shape.column_bits, shape.row_bits = best, bits - best
     shape.rows = cut_of(draft, rows, items << shape.row_bits)
