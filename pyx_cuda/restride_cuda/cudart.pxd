@@ -123,6 +123,7 @@ cdef struct Api:
 cdef Api api
 
 cdef int fail(int status, const char* call) except -1 nogil
+cdef int check_allocation(int status, const char* call, size_t size) except -1
 cdef int check_release(int status, const char* call) except -1 nogil
 cdef int device_attribute(int attribute, int device) except? -1
 cdef int current_device() except -1

@@ -102,6 +102,14 @@ cdef int fail(int status, const char* call) except -1 nogil:
         raise kind(explain(status, call))
 
 
+cdef int check_allocation(int status, const char* call, size_t size) except -1:
+    """CUDA may call a size invalid if it is far too large."""
+    if status in (cudaErrorMemoryAllocation, cudaErrorInvalidValue):
+        api.cudaGetLastError()
+        raise MemoryError(f"cannot allocate {size} bytes: {explain(status, call)}")
+    return check(status, call)
+
+
 cdef int check_release(int status, const char* call) except -1 nogil:
     """At exit the runtime may have gone first, taking everything with it."""
     return 0 if status == cudaErrorCudartUnloading else check(status, call)

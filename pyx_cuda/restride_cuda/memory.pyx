@@ -10,11 +10,11 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from restride_cuda.cudart cimport (
-    api, check, check_release, cudaDevAttrMemoryPoolsSupported, cudaErrorStreamCaptureImplicit,
-    cudaMemAllocationTypePinned, cudaMemLocation, cudaMemLocationTypeDevice,
-    cudaMemPoolAttrReleaseThreshold, cudaMemPoolAttrReservedMemCurrent, cudaMemPoolProps,
-    cudaStreamCaptureStatusNone, cudaStreamNonBlocking, device_attribute, relax_capture,
-    restore_capture, switch_device,
+    api, check, check_allocation, check_release, cudaDevAttrMemoryPoolsSupported,
+    cudaErrorStreamCaptureImplicit, cudaMemAllocationTypePinned, cudaMemLocation,
+    cudaMemLocationTypeDevice, cudaMemPoolAttrReleaseThreshold, cudaMemPoolAttrReservedMemCurrent,
+    cudaMemPoolProps, cudaStreamCaptureStatusNone, cudaStreamNonBlocking, device_attribute,
+    relax_capture, restore_capture, switch_device,
 )
 from restride_cuda.graphs cimport is_capturing, keep_for_graph, take_unused
 
@@ -42,14 +42,7 @@ cdef void* pool_of(int device) except? NULL:
     return <void*><size_t>pools[device]
 
 
-cdef int check_allocation(int status, const char* call, extent_t size, int device) except -1:
-    try:
-        return check(status, call)
-    except MemoryError as error:
-        raise MemoryError(f"cannot allocate {size} bytes on cuda:{device}: {error}") from None
-
-
-cdef size_t allocate_now(extent_t size, int device) except 0:
+cdef size_t allocate_now(extent_t size) except 0:
     """Memory that any stream may use at once."""
     cdef void* address = NULL
     cdef int status, mode
@@ -57,7 +50,7 @@ cdef size_t allocate_now(extent_t size, int device) except 0:
         mode = relax_capture()
         status = api.cudaMalloc(&address, size)
         restore_capture(mode)
-    check_allocation(status, "cudaMalloc", size, device)
+    check_allocation(status, "cudaMalloc", size)
     return <size_t>address
 
 
@@ -76,10 +69,10 @@ cdef size_t allocate_in_order(extent_t size, void* stream, int device) except 0:
     cdef void* pool = pool_of(device)
     cdef int status
     if not pool:
-        return allocate_now(size, device)
+        return allocate_now(size)
     with nogil:
         status = api.cudaMallocFromPoolAsync(&address, size, pool, stream)
-    check_allocation(status, "cudaMallocFromPoolAsync", size, device)
+    check_allocation(status, "cudaMallocFromPoolAsync", size)
     return <size_t>address
 
 

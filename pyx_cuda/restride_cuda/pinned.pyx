@@ -14,8 +14,8 @@ from restride.runtime.devices cimport DLPACK_PINNED
 from restride.runtime.target cimport TargetWrapper
 from restride_cuda.arguments cimport address_in, check_size
 from restride_cuda.cudart cimport (
-    api, check, check_release, cudaHostAllocMapped, cudaHostAllocPortable, cudaMemoryTypeHost,
-    cudaPointerAttributes, relax_capture, restore_capture,
+    api, check, check_allocation, check_release, cudaHostAllocMapped, cudaHostAllocPortable,
+    cudaMemoryTypeHost, cudaPointerAttributes, relax_capture, restore_capture,
 )
 
 cdef stride_t OTHER_ALLOCATIONS = <stride_t>1 << 56  # no array spans steps that lie this far apart
@@ -28,10 +28,7 @@ cdef size_t pin(extent_t size) except 0:
         mode = relax_capture()
         status = api.cudaHostAlloc(&address, size, cudaHostAllocPortable | cudaHostAllocMapped)
         restore_capture(mode)
-    try:
-        check(status, "cudaHostAlloc")
-    except MemoryError as error:
-        raise MemoryError(f"cannot pin {size} bytes: {error}") from None
+    check_allocation(status, "cudaHostAlloc", size)
     return <size_t>address
 
 
@@ -75,7 +72,7 @@ cdef class PinnedTarget(TargetWrapper):
     """Pinning is slow, so freed blocks are kept, up to a limit, for requests of the same size."""
 
     cdef dict sizes  # of the blocks in use, by address
-    cdef dict spare  # the sizes of freed blocks, by address, oldest first
+    cdef dict spare  # the addresses of freed blocks by size, with the stalest size first
     cdef extent_t spare_bytes
 
     name = "pinned"
@@ -90,12 +87,7 @@ cdef class PinnedTarget(TargetWrapper):
 
     def malloc(self, size, device=0):
         size = check_size(size)
-        for address in reversed(list(self.spare)):
-            if self.spare.get(address) == size:
-                self.spare_bytes -= self.spare.pop(address)
-                break
-        else:
-            address = pin(size)
+        address = self.take_spare(size) if size in self.spare else pin(size)
         self.sizes[address] = size
         return address
 
@@ -106,15 +98,18 @@ cdef class PinnedTarget(TargetWrapper):
         if size > limit:
             unpin(handle)
         else:
-            self.spare[handle] = size
+            self.spare[size] = self.spare.pop(size, [])
+            self.spare[size].append(handle)
             self.spare_bytes += size
             self.shrink(limit)
 
+    cdef object take_spare(self, object size):
+        self.spare_bytes -= size
+        return self.spare[size].pop() if len(self.spare[size]) > 1 else self.spare.pop(size)[0]
+
     cdef int shrink(self, extent_t limit) except -1:
         while self.spare_bytes > limit:
-            address = next(iter(self.spare))
-            self.spare_bytes -= self.spare.pop(address)
-            unpin(address)
+            unpin(self.take_spare(next(iter(self.spare))))
         return 0
 
     def empty_cache(self):

@@ -86,7 +86,7 @@ cdef class CudaTarget(TargetWrapper):
         cdef extent_t checked = check_size(size)
         previous = switch_device(self.checked(device))
         try:
-            address = allocate_now(checked, device)
+            address = allocate_now(checked)
         finally:
             switch_device(previous)
         self.allocated[address] = device

@@ -17,7 +17,7 @@ from restride.runtime.lanes cimport Lane, new_lane
 from restride.runtime.memory cimport Allocation, new_allocation, usage_of
 from restride.runtime.routes cimport (
     KERNEL, PEERS, ROWS, SCRATCH, STAGED, THROUGH_HOST, Route, cross, pass_between_peers,
-    pass_through_host, route_on_device, route_with_host, runs_as_kernel,
+    pass_through_host, reach_into_pinned, route_on_device, route_with_host, runs_as_kernel,
 )
 from restride.runtime.rows cimport copy_by_rows, count_calls
 from restride.runtime.staging cimport empty_rings, staging_bytes
@@ -164,8 +164,7 @@ cdef class Call:
 
     cdef int run_on_host(self, Lane lane, const Move* move) except -1:
         if self.only_queues(move):
-            lane.lend(move, True)
-            return lane.target.take_move(move, lane.stream)
+            return reach_into_pinned(lane, move)
         self.settle()
         return run_move(move)
 

@@ -14,5 +14,6 @@ cdef bint runs_as_kernel(Lane lane, const Move* move) except -1
 cdef Route route_on_device(Lane lane, const Move* move) except? ROWS
 cdef Route route_with_host(Lane lane, const Move* move, bint pinned) except? ROWS
 cdef int cross(Lane lane, const Move* move) except -1
+cdef int reach_into_pinned(Lane lane, const Move* move) except -1
 cdef int pass_between_peers(Lane to, Lane source, const Move* move) except -1
 cdef int pass_through_host(Lane to, Lane source, const Move* move) except -1

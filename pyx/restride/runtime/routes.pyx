@@ -98,11 +98,8 @@ cdef int cross(Lane lane, const Move* move) except -1:
     """Run a Move between the host and the lane's device, which is current."""
     cdef bint pinned = lane.target.is_pinned(move, on_host(move.dst.at.device))
     cdef Route route = route_with_host(lane, move, pinned)
-    if route == KERNEL and not pinned:
-        return run_kernel(lane, move)
     if route == KERNEL:
-        lane.lend(move, True)
-        return lane.target.take_move(move, lane.stream)
+        return reach_into_pinned(lane, move) if pinned else run_kernel(lane, move)
     if route == SCRATCH:
         return start_scratch(lane, move, pinned).relay(move)
     return copy_or_stage(lane, move, pinned)
@@ -115,10 +112,17 @@ cdef int run_kernel(Lane lane, const Move* move) except -1:
     return lane.target.run_batch(batch, lane.stream)
 
 
+cdef int reach_into_pinned(Lane lane, const Move* move) except -1:
+    lane.lend(move, True)
+    return lane.target.take_move(move, lane.stream)
+
+
 cdef int copy_or_stage(Lane lane, const Move* move, bint pinned) except -1:
     if goes_straight(lane, move, pinned):
         lane.lend(move, pinned)
         return copy_by_rows(move, lane.stream)
+    if pinned and lane.target.wants_move(move):  # a chunk with short rows
+        return reach_into_pinned(lane, move)
     lane.need_host()
     cdef Staged staged = Upload() if on_host(move.src.at.device) else Download()
     staged.lane, staged.ring, staged.limit = lane, ring_of(lane.stream), staging.slot_bytes

@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 from producers import pinned_like
-from raw_cuda import ForeignStream, Graph, call, count, counting, cudart, standin_only
+from raw_cuda import WAITS, ForeignStream, Graph, call, count, counting, cudart, standin_only
 from support import assert_same
 
 import restride as rs
@@ -261,6 +261,8 @@ def test_a_capture_refuses_the_host_and_survives():
         for dst, src in ((array, IMAGE), (IMAGE.copy(), array)):
             with pytest.raises(rs.DeviceError, match="capturing"):
                 rs.copyto(dst, src, stream=stream)
+        with pytest.raises(rs.DeviceError, match="capturing"):
+            rs.take(array, array[0], stream=stream)
         dropped.clear()
         rs.copyto(array, 3, stream=stream)
     graph.run()
@@ -309,6 +311,27 @@ def test_the_targets_refuse_misuse(name):
         target.free(handle)
     with pytest.raises(ValueError, match="-1"):
         target.malloc(-1, 0)
+
+
+@standin_only
+def test_chunks_of_a_pinned_block_never_need_the_host():
+    pinned, stream = rs.to(IMAGE, "pinned"), rs.Stream("cuda")
+    default = staging.swap_slot_bytes(1 << 10)
+    with counting() as made:
+        result = rs.to(pinned.T, "cuda", stream=stream)
+    staging.swap_slot_bytes(default)
+    assert made["rows"] > 50 and not made.keys() & set(WAITS)
+    assert_same(rs.to(result, "cpu", like=IMAGE, stream=stream), IMAGE.T)
+
+
+def test_places_and_contexts_reach_the_gpu():
+    place, context = rs.Place("cuda", "int32", "NCHW"), rs.DeviceContext("cuda")
+    assert place.target is rs.runtime.TargetType.CUDA
+    assert rs.runtime.place_type_to_device(rs.runtime.PlaceType.GPU) == "cuda:0"
+    start = context.stream.record()
+    result = rs.to(IMAGE.reshape(2, 50, 300, 4), place, layout="NHWC", stream=context)
+    assert start.elapsed_time(context.stream.record()) > 0
+    assert_same(values_in(result), IMAGE.reshape(2, 50, 300, 4).transpose(0, 3, 1, 2))
 
 
 def test_explain_names_the_kernel():
