@@ -11,7 +11,7 @@ INSTALL = "pip install 'restride[cu13]', or 'restride[cu12]' with a driver older
 
 def _find(name: str) -> str | None:
     try:
-        from cuda.pathfinder import load_nvidia_dynamic_lib
+        from cuda.pathfinder import load_nvidia_dynamic_lib  # type: ignore[import-untyped]
 
         path: str | None = load_nvidia_dynamic_lib(name).abs_path
     except (ImportError, RuntimeError, OSError) as error:

@@ -20,5 +20,6 @@ cdef class Relay:
 
 cdef extent_t cut_move(const Move* move, Cut cut, Move* first, Move* second) noexcept
 cdef void place_buffer(Move* first, Move* second, const Location* buffer) noexcept
+cdef void take_half(Move* half, const Move* move, int axis, bint second) noexcept
 cdef bint is_constant(const Move* move) except -1
 cdef bint keeps_order(const Move* move) noexcept

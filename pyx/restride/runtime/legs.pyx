@@ -137,6 +137,17 @@ cdef int axis_to_halve(const Move* move, bint by_source) noexcept:
     return chosen
 
 
+cdef void take_half(Move* half, const Move* move, int axis, bint second) noexcept:
+    """One half of an axis, simplified. A Move with no axes is one enormous element."""
+    copy_move(half, move)
+    if move.rank == 0:
+        as_bytes(half, move.src.element.size)
+    cdef extent_t extent = half.axes[axis].extent
+    cdef extent_t middle = round_up(extent // 2, CACHE_LINE if extent > 4 * CACHE_LINE else 1)
+    narrow_move(half, axis, middle if second else 0, extent - middle if second else middle)
+    simplify(half)
+
+
 cdef class Relay:
     """Takes a Move through a buffer of at most `limit` bytes. Subclasses say how."""
 
@@ -146,17 +157,8 @@ cdef class Relay:
         if size <= self.limit:
             PyErr_CheckSignals()
             return self.carry(&part, &second, size)
-        if move.rank == 0:  # one enormous element
-            copy_move(&part, move)
-            as_bytes(&part, size)
-            return self.relay(&part)
-        cdef int axis = axis_to_halve(move, self.cut.by_source)
-        cdef extent_t extent = move.axes[axis].extent
-        cdef extent_t half = round_up(extent // 2, CACHE_LINE if extent > 4 * CACHE_LINE else 1)
-        for start, count in ((0, half), (half, extent - half)):
-            copy_move(&part, move)
-            narrow_move(&part, axis, start, count)
-            simplify(&part)
+        for which in range(2):
+            take_half(&part, move, axis_to_halve(move, self.cut.by_source), which)
             self.relay(&part)
         return 0
 

@@ -68,7 +68,7 @@ def version() -> tuple[int, int]:
     # NVRTC opens this by name when it first compiles, and 13.0 does not look beside itself.
     builtins = Path(nvrtc._name).with_name(f"libnvrtc-builtins.so.{major.value}.{minor.value}")
     if builtins.exists():
-        CDLL(builtins)
+        CDLL(str(builtins))
     return major.value, minor.value
 
 

@@ -4,11 +4,10 @@ cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.string cimport memcpy
 
-from restride.plan.element cimport UINT8, element_of
-from restride.plan.move cimport copy_move, narrow_move, plain_axis, simplify
 from restride.plan.planner cimport describe_plan
 from restride.plan.sizes cimport ceil_div, extent_t, round_up
 from restride.plan.view cimport HOST
+from restride.runtime.legs cimport take_half
 from restride_cuda.cudart cimport api, check, dim3
 from restride_cuda.kernels cimport draft as drafts
 from restride_cuda.kernels.draft cimport DEPOSIT_KERNEL, Draft, start_draft
@@ -154,20 +153,11 @@ cdef class Launcher:
     cdef int add_halves(self, const Move* move, Draft* draft) except -1:
         cdef Move half
         cdef int position, longest = 0
-        if move.rank == 0:  # one enormous element
-            copy_move(&half, move)
-            half.rank, half.axes[0] = 1, plain_axis(move.dst.element.size, 1, 1)
-            half.dst.element = half.src.element = element_of(UINT8)
-            return self.add_halves(&half, draft)
         for position in range(move.rank):
             if move.axes[position].extent >= move.axes[longest].extent:
                 longest = position
-        cdef extent_t extent = move.axes[longest].extent
-        cdef extent_t middle = round_up(extent // 2, THREADS if extent > 4 * THREADS else 1)
-        for start, count in ((0, middle), (middle, extent - middle)):
-            copy_move(&half, move)
-            narrow_move(&half, longest, start, count)
-            simplify(&half)
+        for which in range(2):
+            take_half(&half, move, longest, which)
             self.add(&half, draft)
         return 0
 

@@ -1,8 +1,8 @@
 // Transposes items of 1 to 16 bytes between two groups of axes, with everything 16-byte aligned.
 //
 // A row of a tile is made of vectors of the source, and a column is dense in the destination.
-// Each thread loads one vector from each of four rows and transposes them in registers, so that even
-// bytes reach shared memory packed in words. Shared memory then holds the tile column by column.
+// Each thread loads one vector from each of four rows and transposes them in registers, so that
+// even bytes reach shared memory packed in words. Shared memory holds the tile column by column.
 
 // Where the tile's vector number `vector` is kept. The lanes of a warp write columns that lie a
 // multiple of 128 bytes apart; the twist sends them to different banks.

@@ -134,7 +134,8 @@ cudaError_t cudaLibraryLoadData(
     CALL;
     auto* header = static_cast<const Elf64_Ehdr*>(code);
     TRY(refuse_during_capture());
-    REQUIRE(!memcmp(code, ELFMAG, SELFMAG) && header->e_machine == EM_CUDA, cudaErrorInvalidKernelImage);
+    REQUIRE(!memcmp(code, ELFMAG, SELFMAG), cudaErrorInvalidKernelImage);
+    REQUIRE(header->e_machine == EM_CUDA, cudaErrorInvalidKernelImage);
     *library = new CUlib_st{std::string(static_cast<const char*>(code), header->e_shoff)};
     return cudaSuccess;
 }
@@ -155,7 +156,8 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, co
 }
 
 cudaError_t cudaLaunchKernel(
-    const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream
+    const void* function, dim3 grid, dim3 block, void** arguments, size_t shared,
+    cudaStream_t stream
 ) {
     CALL;
     auto* kernel = static_cast<const CUkern_st*>(function);

@@ -28,6 +28,7 @@ struct Arena {
     size_t used = 0;
 
     bool holds(const void* address) const { return address >= start && address < start + used; }
+    void protect(int access) const { mprotect(start, used, access); }
 } device_arena, pinned_arena;
 
 struct Block {
@@ -72,7 +73,8 @@ Work creation_of(void* address, size_t size) {
 
 cudaError_t give_back(void* address, bool pinned, Work& removal) {
     auto found = blocks.find(static_cast<char*>(address));
-    REQUIRE(found != blocks.end() && (found->second.place == HOST) == pinned, cudaErrorInvalidValue);
+    REQUIRE(found != blocks.end(), cudaErrorInvalidValue);
+    REQUIRE((found->second.place == HOST) == pinned, cudaErrorInvalidValue);
     size_t size = whole_pages(found->second.size);
     bytes_in(found->second.place) -= found->second.size;
     blocks.erase(found);
@@ -141,8 +143,8 @@ cudaError_t copy_rows(
 
 }  // namespace
 
-OpenDevice::OpenDevice() { mprotect(device_arena.start, device_arena.used, PROT_READ | PROT_WRITE); }
-OpenDevice::~OpenDevice() { mprotect(device_arena.start, device_arena.used, PROT_NONE); }
+OpenDevice::OpenDevice() { device_arena.protect(PROT_READ | PROT_WRITE); }
+OpenDevice::~OpenDevice() { device_arena.protect(PROT_NONE); }
 
 // Whether an address is in or near memory that a kernel may use. ASan does the exact check.
 bool is_reachable(const void* address, int device) {
@@ -204,7 +206,9 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) {
     return cudaSuccess;
 }
 
-cudaError_t cudaMallocFromPoolAsync(void** at, size_t size, cudaMemPool_t pool, cudaStream_t stream) {
+cudaError_t cudaMallocFromPoolAsync(
+    void** at, size_t size, cudaMemPool_t pool, cudaStream_t stream
+) {
     CALL;
     TRY(find_stream(stream));
     REQUIRE(pool->device == stream->device && !stream->capture, cudaErrorInvalidValue);

@@ -14,7 +14,11 @@ struct {
 
 const Thread* thread;
 
-void become(const Thread* next) { thread = next, threadIdx.x = next->index, blockIdx.x = next->block; }
+void become(const Thread* next) {
+    thread = next;
+    threadIdx.x = next->index;
+    blockIdx.x = next->block;
+}
 
 void __syncthreads() {
     const Thread* self = thread;
@@ -32,4 +36,7 @@ char* global(char* address) { return thread->touch(address, true), address; }
 const char* global(const char* address) { return thread->touch(address, false), address; }
 
 float widen_half(unsigned short code) { return __builtin_bit_cast(_Float16, code); }
-unsigned short narrow_half(float value) { return __builtin_bit_cast(unsigned short, _Float16(value)); }
+
+unsigned short narrow_half(float value) {
+    return __builtin_bit_cast(unsigned short, _Float16(value));
+}
