@@ -1,4 +1,4 @@
-"""Fused chains beside the eager calls and the peers' compilers, and the cost of a build."""
+"""Fused chains beside the eager calls and the peers' compilers."""
 
 from functools import partial
 
@@ -79,7 +79,7 @@ LETTERBOXES = {
     "library", [name for name in LETTERBOXES if name.split()[0] in ("restride", *INSTALLED)]
 )
 @pytest.mark.parametrize("size", FRAMES)
-@pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")  # its compiler warns itself
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # PyTorch's compiler trips its own
 def test_letterbox(benchmark, size, library):
     shape, side = FRAMES[size]
     frame, slot = noise(shape, "u1"), np.zeros((3, side, side), "f4")
@@ -116,36 +116,3 @@ def test_small_copies(benchmark, arrays, library):
 
     measure(benchmark, f"100 small copies, {arrays}", job)
     assert all(map(np.array_equal, *sets[0]))
-
-
-def requantize(x):
-    """Eight passes that cannot fuse, with branches that keep several auxiliaries alive."""
-    halves = [rs.to(x, dtype="f2", scale=scale) for scale in (0.5, 0.7)]
-    wide = rs.concatenate([rs.to(half, dtype="f8", shift=1) for half in halves])
-    for dtype in ("f4", "f2", "f8", "u1"):
-        wide = rs.to(wide, dtype=dtype, scale=1.1)
-    return wide
-
-
-BUILDS = {
-    "letterbox": lambda: (
-        letterbox_with_restride,
-        noise((360, 700, 3), "u1"),
-        np.empty((3, 640, 640), "f4"),
-    ),
-    "100 small copies": lambda: (rs.copyto_many, *small_pairs()),
-    "eight passes": lambda: (requantize, rs.TensorInfo((512, 512), "f4")),
-}
-
-
-@pytest.mark.parametrize("library", ["restride"])
-@pytest.mark.parametrize("case", BUILDS)
-def test_build(benchmark, case, library):
-    arguments = BUILDS[case]()
-    measure(benchmark, f"build: {case}", lambda: rs.WorkloadContext().build(*arguments))
-
-
-def test_scratch_is_near_the_most_that_is_live():
-    """That is the joined float64 array and its float32 successor: 24 bytes for each element."""
-    workload = rs.WorkloadContext().build(requantize, rs.TensorInfo((512, 512), "f4"))
-    assert 1 <= workload.scratch_bytes / (24 * 512 * 512) <= 1.1

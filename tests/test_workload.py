@@ -428,6 +428,11 @@ def test_lists_of_arrays():
         workload(targets, sources[::-1])
 
 
+class WithUnits(np.ndarray):
+    def __array_function__(self, *arguments):
+        return NotImplemented
+
+
 def test_bad_arguments_are_named_and_nothing_is_written():
     slot, frozen = new_slot(), new_slot()
     frozen.flags.writeable = False
@@ -439,6 +444,7 @@ def test_bad_arguments_are_named_and_nothing_is_written():
         ((IMAGE[1:], slot), ValueError, r"argument frame has shape \(36, 53, 3\)"),
         ((IMAGE.view("i1"), slot), TypeError, "argument frame has dtype int8"),
         ((rs.to(IMAGE, "opencl"), slot), ValueError, "argument frame is on opencl:0"),
+        ((IMAGE.view(WithUnits), slot), TypeError, "argument frame: a WithUnits has its own"),
         ((IMAGE, frozen), ValueError, "argument slot: .* read-only"),
         ((IMAGE, repeating), ValueError, "argument slot: .* overlaps itself"),
         ((TensorInfo(IMAGE.shape, "u1"), slot), TypeError, "argument frame: cannot read"),
@@ -468,6 +474,15 @@ def test_a_traced_tensor_has_no_values(read):
     with pytest.raises(TypeError, match="cannot read the values of argument counts"):
         build(lambda counts: read(counts), TensorInfo(4, "i8"))
     assert_same(rs.copy(FLOATS), FLOATS)  # the failed build has ended
+
+
+def test_bad_examples_are_named():
+    with pytest.raises(TypeError, match="argument slot has the dtype object"):
+        build(letterbox, IMAGE, None)
+    with pytest.raises(TypeError, match=r"argument frame: .* mask"):
+        build(letterbox, np.ma.masked_array(IMAGE), new_slot())
+    with pytest.raises(TypeError, match="missing 1 required positional argument: 'slot'"):
+        build(letterbox, IMAGE)
 
 
 def test_tensors_stay_in_their_own_build():

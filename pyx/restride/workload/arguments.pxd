@@ -50,7 +50,7 @@ cdef class Arguments:
     cdef int find_overlaps(self) except -1
     cdef int refuse_overlap(self, const View* view, str name) except -1
     cdef dict layouts(self)
-    cdef int mark_written(self) except -1
+    cdef int mark_destinations(self) except -1
     cdef void release(self) noexcept
 
 

@@ -11,11 +11,12 @@ from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.string cimport memset
 
-from restride.interop.reading cimport mark_written, read_destination, read_source
+from restride.interop.reading cimport mark_written
 from restride.plan.element cimport dtype_name
 from restride.plan.overlap cimport may_overlap
 from restride.plan.view cimport HOST, PINNED, same_device, shape_of, span_of
 from restride.runtime.devices cimport Device, public_device
+from restride.workload.tensors cimport read_named
 
 cnp.import_array()
 
@@ -214,14 +215,7 @@ cdef class Arguments:
         cdef Argument* argument = &self.each[position]
         cdef View view
         cdef int axis
-        try:
-            if argument.written:
-                owner = read_destination(array, &view)
-            else:
-                owner = read_source(array, &view)
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{self.tensors[position].name}: {error}") from error
+        owner = read_named(array, &view, argument.written, self.tensors[position].name)
         if not fits(argument, &view):
             refuse_description(&view, self.tensors[position])
         if owner is not array:
@@ -310,7 +304,7 @@ cdef class Arguments:
                 layouts.update(layout_of(tensor, strides, argument.negated != 0))
         return layouts
 
-    cdef int mark_written(self) except -1:
+    cdef int mark_destinations(self) except -1:
         for array in self.to_mark or ():
             mark_written(array)
         return 0

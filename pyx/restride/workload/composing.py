@@ -6,9 +6,10 @@ evenly along the piece's axes. The digits then lead straight to the writer's sou
 """
 
 from math import gcd
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from restride.workload.steps import Access, Step, Stride
 
@@ -165,15 +166,19 @@ def _are_even(*strides: Stride) -> bool:
     return all(isinstance(stride, int) for stride in strides)
 
 
-def _as_table(stride: Stride, extent: int) -> "np.typing.NDArray[np.int64]":
+def _as_table(stride: Stride, extent: int) -> NDArray[np.int64]:
     return np.arange(extent, dtype=np.int64) * stride if isinstance(stride, int) else stride
 
 
 def _divide(form: Form, divisor: int) -> tuple[tuple[Stride, ...], Form]:
     """Each stride's quotient, rounded toward zero, and the Form that is left."""
-    quotients = tuple(abs(stride) // divisor * (1 - 2 * (stride < 0)) for stride in form.strides)
+    quotients = tuple(_quotient(stride, divisor) for stride in form.strides)
     rest = [stride - times * divisor for stride, times in zip(form.strides, quotients, strict=True)]
     return quotients, Form(form.start, tuple(map(_zero_if_idle, rest)))
+
+
+def _quotient(stride: Any, divisor: int) -> Any:
+    return abs(stride) // divisor * (1 - 2 * (stride < 0))
 
 
 def _zero_if_idle(stride: Stride) -> Stride:

@@ -207,5 +207,6 @@ def _showing(step: Step | Call, later: list[Step]) -> Group:
 
 
 def _uploaded(step: Step | Call) -> Step | Call:
-    is_constant = isinstance(step, Step) and step.src.tensor.values is not None
-    return uploaded_now(step) if is_constant else step
+    if isinstance(step, Call) or step.src.tensor.values is None:
+        return step
+    return uploaded_now(step)

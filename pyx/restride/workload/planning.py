@@ -152,7 +152,8 @@ def _place_auxiliaries(
     by_device = defaultdict(list)
     for tensor in lives:
         by_device[tensor.device].append(tensor)
-    offsets, arenas = {}, {}
+    offsets: dict[Tensor, int] = {}
+    arenas = {}
     for device, tensors in by_device.items():
         unit = alignment_on(device)
         blocks = [arena.Block(-(-tensor.size // unit) * unit, *lives[tensor]) for tensor in tensors]

@@ -11,9 +11,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from restride.host.engine cimport run_passes
 from restride.interop.array cimport ARRAYS, Array, new_array
 from restride.interop.library cimport NUMPY, Library
-from restride.interop.reading cimport (
-    asarray, device_use, library_of, mark_written, read_destination,
-)
+from restride.interop.reading cimport asarray, device_use, library_of, mark_written
 from restride.interop.recording cimport current_recorder
 from restride.interop.results cimport Result, library_for, new_result
 from restride.plan.sizes cimport MAX_RANK, extent_t
@@ -26,7 +24,7 @@ from restride.workload.arguments cimport Arguments, suits
 from restride.workload.moves cimport locate_constant
 from restride.workload.passes cimport Pass
 from restride.workload.scratch cimport Arena, arena_for
-from restride.workload.tensors cimport TensorInfo, info_of
+from restride.workload.tensors cimport TensorInfo, info_of, read_named
 
 cnp.import_array()
 
@@ -181,18 +179,13 @@ cdef class Runner:
         else:
             kept = self.arguments.arrays, self.arguments.owners, results, owners, lender
             self.run_stages(stream, uses, kept)
-        self.arguments.mark_written()
+        self.arguments.mark_destinations()
         if scratch is not None:
             mark_written(scratch)
         return give_back(workload.returned, self.arguments.arrays, results)
 
     cdef object read_scratch(self, Executable workload, object scratch, View* view):
-        try:
-            owner = read_destination(scratch, view)
-        except (TypeError, ValueError) as error:
-            raise (TypeError if isinstance(error, TypeError) else ValueError)(
-                f"scratch: {error}"
-            ) from error
+        owner = read_named(scratch, view, True, "scratch")
         if not is_dense(view, False):
             raise ValueError("scratch must be contiguous")
         cdef extent_t size = size_of(view) * view.element.size

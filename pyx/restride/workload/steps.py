@@ -61,6 +61,8 @@ class Tensor:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if self.dtype.isnative and self.dtype.kind in "biufc":  # NumPy's own is quick to recognize
+            self.dtype = np.dtype(self.dtype.type)
         if self.values is not None:  # it may have arrived in an unaligned, borrowed buffer
             self.values = self.values.copy()
 

@@ -12,4 +12,5 @@ cdef class TensorInfo(Array):
 
 cdef object new_tensor(const View* view)
 cpdef TensorInfo info_of(object tensor)
+cdef object read_named(object array, View* view, bint written, str name)
 cdef int refuse_reading(object tensor) except -1

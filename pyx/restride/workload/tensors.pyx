@@ -1,13 +1,13 @@
 """`TensorInfo`: an array that has everything but memory."""
 
-from restride.ops.creating import copy
+from restride.ops import creating
 from restride.workload.steps import Tensor
 
 cimport cython
 from cpython.object cimport PyObject
 
 from restride.interop.library cimport Library
-from restride.interop.reading cimport libraries, read_source
+from restride.interop.reading cimport libraries, overrides_numpy, read_destination, read_source
 from restride.interop.recording cimport Recorder, current_recorder
 from restride.plan.element cimport BOXED, as_dtype, dtype_name
 from restride.plan.sizes cimport MAX_RANK
@@ -70,7 +70,7 @@ cdef class TensorInfo(Array):
         except ValueError:
             if current_recorder() is None or is_dense(&self.layout, False):
                 raise
-        copied = copy(self, "C").reshape(*shape)
+        copied = creating.copy(self, "C").reshape(*shape)
         copied.layout.writable = False  # a write would never reach the original
         return copied
 
@@ -108,6 +108,10 @@ cdef class TensorInfo(Array):
     @property
     def handle(self):
         refuse_reading(self._tensor)
+
+    @property
+    def __cuda_array_interface__(self):
+        raise AttributeError("a TensorInfo has no memory to share")
 
     def __array__(self, dtype=None, copy=None):
         refuse_reading(self._tensor)
@@ -182,14 +186,27 @@ cpdef TensorInfo info_of(object tensor):
     return describe(TensorInfo.__new__(TensorInfo), tensor)
 
 
-def tensor_like(example):
+cdef object read_named(object array, View* view, bint written, str name):
+    """As `read_source` or `read_destination`, with errors that say which array it was."""
+    try:
+        if overrides_numpy(array):
+            raise TypeError(f"a {type(array).__name__} has its own rules for copying")
+        return read_destination(array, view) if written else read_source(array, view)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name}: {error}") from error
+
+
+def tensor_like(example, str name="the tensor"):
     """A dense Tensor with its axes in the order of an array's, and the array's own strides."""
     cdef View view
     cdef int order[MAX_RANK]
     if type(example) is TensorInfo:
         copy_view(&view, &(<TensorInfo>example).layout)
     else:
-        _owner = read_source(example, &view)
+        _owner = read_named(example, &view, False, name)
+    if view.element.scalar == BOXED:
+        raise TypeError(f"{name} has the dtype {<object>view.dtype}, which a workload cannot hold")
     strides = strides_of(&view)
     sort_axes(&view, order)
     repeats = any([view.shape[axis] > 1 and not view.strides[axis] for axis in range(view.rank)])

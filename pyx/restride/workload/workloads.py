@@ -157,11 +157,7 @@ class _TracedArguments:
             members = [value for _, value in pairs]
             remake = getattr(type(example), "_make", type(example))
             return (name, [parameter for parameter, _ in pairs]), remake(members)
-        try:
-            tensor, strides = tensor_like(example)
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"argument {name}: {error}") from error
+        tensor, strides = tensor_like(example, f"argument {name}")
         tensor.name, tensor.position = f"argument {name}", len(self.tensors)
         self.tensors.append(tensor)
         if strides != tensor.strides:
