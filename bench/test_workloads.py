@@ -9,7 +9,7 @@ from peers import INSTALLED, cv2, jax, measure, noise, torch
 import restride as rs
 
 GREY, SCALE = 114 / 255, 1 / 255
-FRAMES = {"640": ((360, 700, 3), 640), "1280": ((720, 1400, 3), 1280)}
+FRAMES = {str(side): ((side * 9 // 16, side + 60, 3), side) for side in (640, 1280, 1920)}
 
 
 def letterbox_with_restride(frame, slot):

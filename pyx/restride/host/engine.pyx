@@ -13,7 +13,7 @@ from restride.host.nest cimport copy_if_simple
 from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.tasks cimport Task, Worker, make_tasks, own_worker, run_chunk, run_whole
 from restride.host.workspace cimport prepare_workspace
-from restride.plan.move cimport traffic_of
+from restride.plan.move cimport element_count, traffic_of
 from restride.plan.planner cimport describe_plan
 from restride.plan.sizes cimport CACHE_LINE, extent_t
 
@@ -177,6 +177,21 @@ cdef int run_batch(Batch batch) except -1:
         PyMem_Free(tasks)
 
 
+cdef extent_t bytes_touched(const Pass* each) noexcept nogil:
+    """What the cache would have to hold. Unlike the traffic, it counts a repeated source once."""
+    cdef const Move* move
+    cdef extent_t total = 0, read
+    cdef Py_ssize_t position
+    cdef int axis
+    for position in range(each.count):
+        move = each.moves[position]
+        read = move.src.element.size
+        for axis in range(move.rank):
+            read *= move.axes[axis].extent if move.axes[axis].src else 1
+        total += read + element_count(move) * move.dst.element.size
+    return total
+
+
 cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
     cdef Job job
     cdef Worker* worker = callers_worker()
@@ -191,6 +206,7 @@ cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
                     run_whole(worker, each.moves[move], False)
             else:
                 start_job(&job, tasks, each.moves, each.count, each.traffic)
+                job.streams = job.streams and bytes_touched(each) >= streaming_bytes
                 finish_job(&job)
     return 0
 
