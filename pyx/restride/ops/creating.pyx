@@ -9,6 +9,7 @@ from restride.interop.array cimport Array, new_array
 from restride.interop.library cimport NUMPY, Library
 from restride.interop.ndarrays cimport wrap_in_ndarray
 from restride.interop.reading cimport library_of, overrides_numpy, read_source
+from restride.interop.recording cimport current_recorder
 from restride.interop.results cimport (
     Result, can_stand_for, library_like, new_result, result_device,
 )
@@ -50,8 +51,9 @@ def empty(shape, dtype=float, order="C", *, device="cpu", like=None):
     if where.target == HOST and (view.element.scalar == BOXED or not is_concrete(dtype)):
         return np.empty(shape, dtype, order)
     cdef const int* chosen = fortran_order(axes, view.rank) if fortran else NULL
-    if where.target == HOST and library is NUMPY and set_dense_strides(&view, chosen):
-        return new_aligned_ndarray(dtype, view.rank, view.shape, view.strides)
+    if where.target == HOST and library is NUMPY and current_recorder() is None:
+        if set_dense_strides(&view, chosen):
+            return new_aligned_ndarray(dtype, view.rank, view.shape, view.strides)
     return new_result(&view, dtype, chosen, where, library, None).finish()
 
 
