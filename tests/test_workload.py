@@ -212,6 +212,19 @@ def test_unused_and_overwritten_steps_are_dropped():
     assert (out[0] == 7).all() and (out[1:] == FLOATS[1:]).all()
 
 
+def test_a_temporary_may_be_written_again_and_again():
+    def function(x):
+        row, result = rs.empty(53, "f2"), rs.empty(x.shape, "f2")
+        for number in range(len(x)):
+            rs.copyto(row, x[number])
+            rs.copyto(result[-1 - number], row)
+        return result
+
+    workload = build(function, FLOATS)
+    assert (kinds(workload), passes(workload)) == ([USER, VIRTUAL, USER], 1)
+    assert_same(workload(FLOATS), FLOATS[::-1].astype("f2"))
+
+
 def test_explain():
     assert build(letterbox, IMAGE, new_slot()).explain().splitlines() == [
         "<Workload letterbox on cpu>: 1 pass, 0 bytes of scratch",

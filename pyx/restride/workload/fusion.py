@@ -111,6 +111,10 @@ class _Fusion:
                     pieces = [*self.bypass(step, own)]
             fused += pieces
         for step in fused:
+            tensor = step.dst.tensor
+            whole = isinstance(step, Step) and step.dst.distinct_bytes == tensor.size
+            if whole and tensor not in self.entangled:  # it hides every earlier write
+                self.writes.forget(tensor)
             self.writes.add(step.dst, _Write(self.time, step))
         return fused
 
