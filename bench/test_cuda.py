@@ -61,43 +61,6 @@ def plain_copy(dst, src):
     )
 
 
-def measure_jax(benchmark, group, source, axes):
-    jax.config.update("jax_enable_x64", True)
-    array, permute = jax.dlpack.from_dlpack(source), jax.jit(lambda a: a.transpose(axes))
-    latest = [None]
-
-    def run():
-        latest[0] = permute(array)
-
-    measure(benchmark, group, run, array.nbytes, wait=lambda: latest[0].block_until_ready())
-
-
-@pytest.mark.parametrize(
-    "library", ["restride", "cudaMemcpy", "torch", "cupy", "torch.compile", "jax"]
-)
-@pytest.mark.parametrize("width", DTYPES)
-@pytest.mark.parametrize("case", PERMUTES)
-def test_permute(benchmark, case, width, library):
-    (inner, axes), group = PERMUTES[case], f"permute: {case}, {width} B"
-    source = random_tensor((BYTES // width // int(np.prod(inner)), *inner), DTYPES[width])
-    view = source.permute(axes)
-    out = torch.empty(view.shape, dtype=view.dtype, device="cuda")
-    torch.cuda.synchronize()
-    if library == "jax":
-        return measure_jax(benchmark, group, source, axes)
-    if library == "torch.compile":
-        torch.compiler.reset()
-        run = partial(torch.compile(lambda a: a.permute(axes).contiguous(), dynamic=False), source)
-    elif library == "cupy":
-        run = partial(cupy.copyto, cupy.from_dlpack(out), cupy.from_dlpack(source).transpose(axes))
-    elif library == "cudaMemcpy":
-        run = plain_copy(out, source)
-    else:
-        run = partial(rs.copyto if library == "restride" else torch.Tensor.copy_, out, view)
-    measure(benchmark, group, run, out.numel() * width)
-    assert library != "restride" or torch.equal(out, view)
-
-
 SIDE = 8192  # of a float32 matrix of 256 MiB
 VIEWS = {
     "pageable": lambda a: a[:SIDE],
@@ -143,3 +106,41 @@ def test_small_call(benchmark, case, library):
     copy = rs.copyto if library == "restride" else torch.Tensor.copy_
     run = partial(copy, dst, src if case == "dense" else src.T)
     measure(benchmark, f"small: {case}", run, 1024, calls=1000)
+
+
+def measure_jax(benchmark, group, source, axes):
+    jax.config.update("jax_enable_x64", True)
+    array, permute = jax.dlpack.from_dlpack(source), jax.jit(lambda a: a.transpose(axes))
+    latest = [None]
+
+    def run():
+        latest[0] = permute(array)
+
+    measure(benchmark, group, run, array.nbytes, wait=lambda: latest[0].block_until_ready())
+
+
+# These go last, since compiling the peers takes most of the time.
+@pytest.mark.parametrize(
+    "library", ["restride", "cudaMemcpy", "torch", "cupy", "torch.compile", "jax"]
+)
+@pytest.mark.parametrize("width", DTYPES)
+@pytest.mark.parametrize("case", PERMUTES)
+def test_permute(benchmark, case, width, library):
+    (inner, axes), group = PERMUTES[case], f"permute: {case}, {width} B"
+    source = random_tensor((BYTES // width // int(np.prod(inner)), *inner), DTYPES[width])
+    view = source.permute(axes)
+    out = torch.empty(view.shape, dtype=view.dtype, device="cuda")
+    torch.cuda.synchronize()
+    if library == "jax":
+        return measure_jax(benchmark, group, source, axes)
+    if library == "torch.compile":
+        torch.compiler.reset()
+        run = partial(torch.compile(lambda a: a.permute(axes).contiguous(), dynamic=False), source)
+    elif library == "cupy":
+        run = partial(cupy.copyto, cupy.from_dlpack(out), cupy.from_dlpack(source).transpose(axes))
+    elif library == "cudaMemcpy":
+        run = plain_copy(out, source)
+    else:
+        run = partial(rs.copyto if library == "restride" else torch.Tensor.copy_, out, view)
+    measure(benchmark, group, run, out.numel() * width)
+    assert library != "restride" or torch.equal(out, view)
