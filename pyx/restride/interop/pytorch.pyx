@@ -24,7 +24,8 @@ cdef enum:
 
 cdef const DLExchangeApi* api = exchange_api(torch.Tensor)
 cdef object is_neg = torch.Tensor.is_neg, is_conj = torch.Tensor.is_conj
-cdef object increment_version = torch.autograd.graph.increment_version
+# The public wrapper of this would add a quarter to a small call.
+cdef object increment_version = torch._C._increment_version
 cdef dict torch_dtypes = {}
 
 

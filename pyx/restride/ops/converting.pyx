@@ -13,7 +13,7 @@ from restride.ops.by_numpy cimport is_concrete
 from restride.ops.job cimport transfer
 from restride.ops.lowering cimport Extras, clear_extras
 from restride.plan.element cimport OPAQUE, as_dtype, is_integer
-from restride.plan.view cimport DeviceId, View, copy_view, permute, same_device
+from restride.plan.view cimport DeviceId, View, copy_view, on_host, permute, same_device
 from restride.runtime.devices cimport Device, parse_device, public_device
 from restride.runtime.dispatch cimport await_stream
 
@@ -42,7 +42,10 @@ cdef Result check_out(object out, View* view, const View* source, object device,
         raise TypeError(f"dtype is {dtype}, but out holds {<object>view.dtype}")
     if device is not None:
         asked = parse_device(device)
-        if not same_device(asked, view.at.device) and not same_device(asked, result_device(view)):
+        # Memory that another library pinned is not labelled so.
+        if not same_device(asked, view.at.device) and not (
+            on_host(asked) and on_host(view.at.device)
+        ):
             raise ValueError(f"device is {device!r}, but out is on {public_device(view.at.device)}")
     return result
 
