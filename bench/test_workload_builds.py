@@ -9,7 +9,7 @@ import restride as rs
 
 
 def requantize(x):
-    """Eight passes that cannot fuse, with branches that keep several auxiliaries alive."""
+    """Six passes that cannot fuse, with branches that keep several auxiliaries alive."""
     halves = [rs.to(x, dtype="f2", scale=scale) for scale in (0.5, 0.7)]
     wide = rs.concatenate([rs.to(half, dtype="f8", shift=1) for half in halves])
     for dtype in ("f4", "f2", "f8", "u1"):
@@ -24,7 +24,7 @@ BUILDS = {
         np.empty((3, 640, 640), "f4"),
     ),
     "100 small copies": lambda: (rs.copyto_many, *small_pairs()),
-    "eight passes": lambda: (requantize, rs.TensorInfo((512, 512), "f4")),
+    "six passes": lambda: (requantize, rs.TensorInfo((512, 512), "f4")),
 }
 
 
