@@ -31,7 +31,7 @@ cdef void fit_long_row(
     # Whole vectors and whole lines, where steps are small enough for that to matter.
     schedule.burst = round_up(
         ceil_div(burst, src_step * schedule.planes.count),
-        128 if src_step <= 8 else 16 if src_step <= CACHE_LINE else 4,
+        128 if src_step <= 8 else 32,
     )
 
 

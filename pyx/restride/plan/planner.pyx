@@ -1,7 +1,7 @@
 """From a simplified Move to a Plan: the item, the kind of kernel, and the groups of axes."""
 
 from restride.plan.move cimport copy_move, has_table, simplify
-from restride.plan.sizes cimport CACHE_LINE, magnitude
+from restride.plan.sizes cimport CACHE_LINE, gcd, magnitude
 
 
 cdef enum:
@@ -79,12 +79,15 @@ cdef inline bint follows_densely(const Axis* axis, extent_t dense_bytes) noexcep
 cdef bint extends_across(
     const Plan* plan, const Axis* axis, extent_t items, extent_t span
 ) noexcept nogil:
-    """Whether `axis` carries on a source run of `items` that spans `span` bytes."""
+    """Whether `axis` carries on a source run of `items` that spans `span` bytes.
+
+    Gaps cost work, so only a short run is carried over one.
+    """
     cdef stride_t stride = magnitude(axis.src)
     return (
         not axis.src_table
         and (axis.src > 0 or not axis.dst_table)
-        and span <= stride < span + CACHE_LINE
+        and span <= stride < span + (CACHE_LINE if span < CELL_BYTES else 1)
         and stride <= SPARSEST * items * plan.src_item
         and stride % plan.src_item == 0
     )
@@ -151,13 +154,16 @@ cdef void gather_across(Plan* plan, int* positions) noexcept nogil:
 
 cdef int find_long_axis(const Plan* plan) noexcept nogil:
     """The axes before it make a dense cell: those that are too short to fill a few vectors."""
-    cdef extent_t cell = 1
+    cdef extent_t cell = 1, period
     cdef int position, chosen = 0
+    cdef bint many_periods
     for position in range(plan.rank):
         if not follows_densely(&plan.axes[position], cell * plan.dst_item):
             break
+        period = LANE_BYTES // gcd(cell * plan.src_item, LANE_BYTES)
         chosen, cell = position, cell * plan.axes[position].extent
-        if cell * plan.src_item > CACHE_LINE:
+        many_periods = plan.axes[position].extent >= 4 * period
+        if cell * plan.src_item > (CACHE_LINE if many_periods else CELL_BYTES):
             break
     return chosen
 
@@ -181,7 +187,7 @@ cdef bint group_for_shuffle(Plan* plan) noexcept nogil:
             cell *= axis.extent
             positions[plan.across] = position
             plan.across += 1
-    if step > CACHE_LINE > cell * plan.src_item:  # each step would use a sliver of a new line
+    if step > CACHE_LINE and cell * plan.src_item < ROW_BYTES:  # a sliver of each line
         return False
     for position in range(plan.across):
         pull(plan, positions[position], plan.along + position)
@@ -234,7 +240,9 @@ cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil:
     ):
         plan.kind, plan.along = FILL, 1
     elif group_for_tiles(
-        plan, SMALL_TILE_ITEMS, min(MOST_CHANNELS * plan.src_item + 1, LANE_BYTES)
+        plan,
+        SMALL_TILE_ITEMS // (4 if plan.src_item == 4 else 1),  # their zips are the cheapest
+        min(MOST_CHANNELS * plan.src_item + 1, LANE_BYTES),
     ):
         plan.kind = TILES
     elif shuffles and plan.src_item < LANE_BYTES and group_for_shuffle(plan):
