@@ -66,6 +66,21 @@ cdef inline int threads_for(extent_t traffic) noexcept nogil:
     return max(min(traffic // bytes_per_thread, pool_size()), 1)
 
 
+cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
+    """Unlike the traffic, this counts a repeated source once."""
+    cdef const Move* move
+    cdef extent_t total = 0, read
+    cdef Py_ssize_t position
+    cdef int axis
+    for position in range(count):
+        move = moves[position]
+        read = move.src.element.size
+        for axis in range(move.rank):
+            read *= move.axes[axis].extent if move.axes[axis].src else 1
+        total += read + element_count(move) * move.dst.element.size
+    return total >= streaming_bytes
+
+
 cdef const Task* task_of(const Job* job, extent_t chunk) noexcept nogil:
     cdef Py_ssize_t low = 0, high = job.task_count, middle
     while high - low > 1:
@@ -115,7 +130,7 @@ cdef void start_job(
     if job.threads > 1:
         chunk_bytes = min(max(traffic // (job.threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
     job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes)
-    job.streams, job.range_count = traffic >= streaming_bytes, min(job.threads, MOST_RANGES)
+    job.streams, job.range_count = outgrows_cache(moves, count), min(job.threads, MOST_RANGES)
     chunks = tasks[job.task_count - 1].first_chunk + tasks[job.task_count - 1].chunks
     for position in range(job.range_count):
         job.ranges[position].next = chunks * position // job.range_count
@@ -177,21 +192,6 @@ cdef int run_batch(Batch batch) except -1:
         PyMem_Free(tasks)
 
 
-cdef extent_t bytes_touched(const Pass* each) noexcept nogil:
-    """What the cache would have to hold. Unlike the traffic, it counts a repeated source once."""
-    cdef const Move* move
-    cdef extent_t total = 0, read
-    cdef Py_ssize_t position
-    cdef int axis
-    for position in range(each.count):
-        move = each.moves[position]
-        read = move.src.element.size
-        for axis in range(move.rank):
-            read *= move.axes[axis].extent if move.axes[axis].src else 1
-        total += read + element_count(move) * move.dst.element.size
-    return total
-
-
 cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
     cdef Job job
     cdef Worker* worker = callers_worker()
@@ -206,7 +206,6 @@ cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
                     run_whole(worker, each.moves[move], False)
             else:
                 start_job(&job, tasks, each.moves, each.count, each.traffic)
-                job.streams = job.streams and bytes_touched(each) >= streaming_bytes
                 finish_job(&job)
     return 0
 
@@ -235,10 +234,10 @@ cdef int run_passes(list batches) except -1:
 
 cdef str describe_move(const Move* move):
     cdef Worker* worker = callers_worker()
-    cdef extent_t traffic = traffic_of(move)
-    prepare_workspace(&worker.space, move, traffic >= streaming_bytes)
+    cdef bint may_stream = outgrows_cache(<Move**>&move, 1)
+    prepare_workspace(&worker.space, move, may_stream)
     cdef bint streams = worker.space.schedule.tiling.streams
-    cdef bint boxed = choose_boxes(&worker.boxes, &worker.space, traffic >= streaming_bytes)
+    cdef bint boxed = choose_boxes(&worker.boxes, &worker.space, may_stream)
     cdef extent_t tiles = worker.space.schedule.tiles
     if boxed:
         streams = worker.boxes.streams
@@ -246,5 +245,5 @@ cdef str describe_move(const Move* move):
         f"{describe_plan(&worker.space.schedule.plan)}\n"
         f"{'boxes' if boxed else 'tiles'}: {worker.boxes.count if boxed else tiles}\n"
         f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
-        f"threads: {threads_for(traffic)}"
+        f"threads: {threads_for(traffic_of(move))}"
     )
