@@ -93,7 +93,7 @@ def test_sizes_past_the_cache(level, threads, count):
     seen = ""
     for rng in trials(2):
         width = pick(rng, [1, 2, 3, 4, 8])
-        side = round((26e6 / width / 3) ** 0.5) + rng.integers(40)
+        side = round((40e6 / width / 3) ** 0.5) + rng.integers(40)
         src = np.frombuffer(rng.bytes(3 * side * side * width), f"V{width}").reshape(side, 3, side)
         src = src.transpose(rng.permutation(3))
         memory = np.zeros(src.nbytes, np.uint8)

@@ -13,9 +13,9 @@ from restride.host.nest cimport copy_if_simple
 from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.tasks cimport Task, Worker, make_tasks, own_worker, run_chunk, run_whole
 from restride.host.workspace cimport prepare_workspace
-from restride.plan.move cimport element_count, traffic_of
+from restride.plan.move cimport Axis, element_count, src_offset, traffic_of
 from restride.plan.planner cimport describe_plan
-from restride.plan.sizes cimport CACHE_LINE, extent_t
+from restride.plan.sizes cimport CACHE_LINE, extent_t, magnitude
 
 
 cdef enum:
@@ -48,7 +48,7 @@ cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
     extent_t traffic
 
 # Both count bytes read plus bytes written.
-cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20) * 3 // 4
+cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20)
 cdef extent_t bytes_per_thread = 256 << 10
 
 table.use_default_level()
@@ -66,18 +66,26 @@ cdef inline int threads_for(extent_t traffic) noexcept nogil:
     return max(min(traffic // bytes_per_thread, pool_size()), 1)
 
 
+cdef extent_t cache_needed(const Move* move) noexcept nogil:
+    """Unlike the traffic, this counts a repeated source once, and the gaps in its lines too."""
+    cdef extent_t read = 1, size = move.src.element.size, spacing = max(size, CACHE_LINE), total
+    cdef const Axis* axis
+    cdef int position
+    for position in range(move.rank):
+        axis = &move.axes[position]
+        if axis.src:
+            read *= axis.extent
+            spacing = min(spacing, max(magnitude(src_offset(axis, 1) - src_offset(axis, 0)), size))
+    total = read * spacing + element_count(move) * move.dst.element.size
+    # A transposition spreads unevenly over the cache's sets, and so fills it sooner.
+    return total * 4 // 3 if move.rank > 1 and magnitude(move.axes[0].src) > CACHE_LINE else total
+
+
 cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
-    """Unlike the traffic, this counts a repeated source once."""
-    cdef const Move* move
-    cdef extent_t total = 0, read
+    cdef extent_t total = 0
     cdef Py_ssize_t position
-    cdef int axis
     for position in range(count):
-        move = moves[position]
-        read = move.src.element.size
-        for axis in range(move.rank):
-            read *= move.axes[axis].extent if move.axes[axis].src else 1
-        total += read + element_count(move) * move.dst.element.size
+        total += cache_needed(moves[position])
     return total >= streaming_bytes
 
 

@@ -50,6 +50,19 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
         tile.element = at.element + row * plan.run + space.column_elements.base
 
 
+cdef bint aim_at_columns(Tile* tile, const char* next) noexcept nogil:
+    """Indexed rows may jump about within a short stretch, which is then best fetched whole."""
+    cdef const Block* block = &tile.block
+    cdef stride_t low = block.src_rows[0], high = low
+    cdef extent_t row, size = block.rows * block.item
+    for row in range(block.rows):
+        low, high = min(low, block.src_rows[row]), max(high, block.src_rows[row])
+    if high - low > block.rows * CACHE_LINE // 2:
+        return False
+    tile.ahead = Lookahead(next + low, block.src_columns, block.columns, high - low + 1, 0, size)
+    return True
+
+
 cdef void aim_ahead(Workspace* space, Tile* tile, const Position* next) noexcept nogil:
     """Point the lookahead at the next tile's source rows, if those are nearly dense."""
     cdef const Tiling* tiling = &space.schedule.tiling
@@ -57,15 +70,17 @@ cdef void aim_ahead(Workspace* space, Tile* tile, const Position* next) noexcept
     cdef const Block* block = &tile.block
     cdef stride_t reach = block.src_columns[block.columns - 1] - block.src_columns[0], start
     cdef extent_t rows = rows_gathered(tiling, next.row_tile), size = block.columns * block.item
+    list_offsets(
+        &start, plan.axes + plan.along, plan.across, SOURCE,
+        cut_start(&tiling.columns, next.column_tile), 1,
+    )
+    if plan.axes[0].src_table and aim_at_columns(tile, next.src + start - block.src_columns[0]):
+        return
     if magnitude(reach) > 4 * size:
         return
     seek(
         &space.next_src_rows, plan.axes, plan.along, SOURCE, cut_start(&tiling.rows, next.row_tile),
         rows,
-    )
-    list_offsets(
-        &start, plan.axes + plan.along, plan.across, SOURCE,
-        cut_start(&tiling.columns, next.column_tile), 1,
     )
     # A buffered tile handles each byte twice, and memory should be kept busy through both.
     tile.ahead = Lookahead(

@@ -148,7 +148,10 @@ cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef extent_t inner = extent_of(plan.axes, plan.along - 1), items = TILE_BYTES // 2 // item
     cdef extent_t columns = min(tiling.columns.total, max(min(2 * RUN_BYTES // item, 128), 4))
     cdef extent_t rows = min(max(items // columns, 4), MOST_SIDE)
-    if all_rows < rows:
+    if plan.across and magnitude(plan.axes[0].src) < magnitude(plan.axes[plan.along].src):
+        rows = min(max(items, 4), all_rows, MOST_SIDE)  # long rows suit both sides
+        columns = min(max(items // rows, 1), MOST_SIDE)
+    elif all_rows < rows:
         columns = min(max(items // all_rows, columns), MOST_SIDE)
     tiling.method, tiling.dense_rows = ITEMS, is_dense_along(plan)
     if tiling.buffered and item >= RUN_BYTES:

@@ -56,6 +56,7 @@ cdef inline void copy_items_of(const Block* block, Lookahead* ahead, int unit) n
     cdef const stride_t* out_rows = block.out_rows
     cdef extent_t rows = block.rows, size = unit if unit > 0 else block.item, row, column
     cdef stride_t step = block.out_step
+    cdef int i
     cdef const char* src
     cdef char* out
     for column in range(block.columns):
@@ -65,9 +66,16 @@ cdef inline void copy_items_of(const Block* block, Lookahead* ahead, int unit) n
         if out_rows:
             for row in range(rows):
                 copy_item(out + out_rows[row], src + src_rows[row], size, unit)
-        else:
-            for row in range(rows):
-                copy_item(out + row * step, src + src_rows[row], size, unit)
+            continue
+        row = 0
+        while unit > -CACHE_LINE and row + 4 <= rows:  # the loop itself would cost as much
+            for i in range(4):
+                copy_item(out, src + src_rows[row + i], size, unit)
+                out += step
+            row += 4
+        for row in range(row, rows):
+            copy_item(out, src + src_rows[row], size, unit)
+            out += step
 
 
 cdef void copy_items(const Block* block, Lookahead* ahead) noexcept nogil:
