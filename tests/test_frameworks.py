@@ -39,6 +39,13 @@ def test_results_own_their_memory_as_usual():
     assert tensor._base is None
 
 
+def test_a_view_outlives_a_tensor_that_changes_its_storage():
+    tensor = torch.ones(20_000_000)  # large enough to be unmapped when it is freed
+    view = rs.asarray(tensor)
+    tensor.set_(torch.zeros(1))
+    assert rs.copy(view[-3:], like=tensor).tolist() == [1, 1, 1]
+
+
 def test_like_picks_the_library():
     reversed_big_endian = NUMBERS.astype(">i2")[::-1]
     for like in (torch.ones(1), jnp.ones(1), np.ones(1), rs.asarray(np.ones(1))):

@@ -10,6 +10,7 @@ cdef class Library:
     cdef object last_foreign
 
     cdef object read(self, object array, View* view)
+    cdef object lasting_owner(self, object owner)
     cdef int mark_written(self, object array) except -1
     cdef object current_stream(self, object owner, DeviceId device)
     cdef object stream_with(self, DeviceId device, size_t handle, object foreign)

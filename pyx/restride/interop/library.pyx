@@ -19,6 +19,10 @@ cdef class Library:
         read_ndarray(array, view)
         return array
 
+    cdef object lasting_owner(self, object owner):
+        """An owner that keeps the memory alive whatever the user does with the array later."""
+        return owner
+
     cdef int mark_written(self, object array) except -1:
         """Called for each destination once its checks have passed."""
         return 0

@@ -73,6 +73,10 @@ cdef class PyTorch(Library):
             view.negated ^= NEGATED_IMAG
         return owner
 
+    cdef object lasting_owner(self, object owner):
+        """A tensor lets go of its storage on `set_`, and a parameter on `module.to`."""
+        return owner.detach() if isinstance(owner, torch.Tensor) else owner
+
     cdef int mark_written(self, object tensor) except -1:
         increment_version((tensor,))
         return 0

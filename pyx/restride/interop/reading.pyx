@@ -7,6 +7,7 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.object cimport PyObject
 
 from restride.interop.array cimport ARRAYS, new_array
 from restride.interop.cuda_interface cimport Described, read_cuda_interface
@@ -141,15 +142,21 @@ cdef bint overrides_numpy(object array) except -1:
 
 cdef object hold(object array):
     """A form of `array` that is cheap to read again and again."""
-    return array if type(array) is cnp.ndarray else asarray(array)
+    return array if type(array) is cnp.ndarray or isinstance(array, Array) else wrap(array, False)
+
+
+cdef Array wrap(object a, bint lasts):
+    cdef View view
+    cdef Library library = library_of(a)
+    owner = library.read(a, &view)
+    if lasts:
+        owner = library.lasting_owner(<object>view.at.owner)
+        view.at.owner = <PyObject*>owner
+    cdef Array array = new_array(&view)
+    array.library, array.origin = library, a
+    return array
 
 
 cpdef Array asarray(object a):
     """View any array as an `Array`. Its memory is shared, never copied."""
-    cdef View view
-    if isinstance(a, Array):
-        return a
-    _owner = read_source(a, &view)
-    cdef Array array = new_array(&view)
-    array.library, array.origin = library_of(a), a
-    return array
+    return a if isinstance(a, Array) else wrap(a, True)

@@ -11,7 +11,7 @@ import restride as rs
 _library = caching.Library()
 uint8, int32, float16, float32 = map(np.dtype, ("u1", "i4", "f2", "f4"))
 version = SimpleNamespace(cuda="13.0")
-autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensors: None))
+_C = SimpleNamespace(_increment_version=lambda tensors: None)
 
 
 class _Stream(caching.Stream):
@@ -34,6 +34,9 @@ class Tensor:
         return False
 
     is_conj = is_neg
+
+    def detach(self):
+        return Tensor(self.view, self.is_pinned())
 
     @property
     def T(self):
