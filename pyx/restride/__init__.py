@@ -1,17 +1,19 @@
 """Move N-dimensional arrays between layouts, dtypes and devices at the speed of the memory."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from restride.host.pool import get_num_threads, set_num_threads
 from restride.interop.array import Array
 from restride.interop.reading import asarray
+from restride.lazy import offer
 from restride.ops.copying import copyto, copyto_many, explain
 from restride.ops.creating import ascontiguousarray, asfortranarray, copy, empty
 from restride.runtime.devices import Device, devices
 from restride.runtime.dispatch import empty_cache, memory_stats
 
 if TYPE_CHECKING:
+    from restride import runtime as runtime
+    from restride import testing as testing
     from restride.ops.converting import to
     from restride.ops.gathering import copy_blocks, take
     from restride.ops.joining import concatenate, split_copy, stack
@@ -24,28 +26,7 @@ if TYPE_CHECKING:
     from restride.workload.tensors import TensorInfo
     from restride.workload.workloads import Workload, WorkloadContext
 
-# These modules load on first use, which keeps `import restride` quick.
-_LAZY = {
-    "DeviceContext": "restride.runtime.contexts",
-    "DeviceError": "restride.runtime.errors",
-    "DeviceGuard": "restride.runtime.contexts",
-    "DeviceUnavailable": "restride.runtime.errors",
-    "Event": "restride.runtime.streams",
-    "MemoryType": "restride.workload.steps",
-    "Place": "restride.runtime.places",
-    "Stream": "restride.runtime.streams",
-    "TensorInfo": "restride.workload.tensors",
-    "Workload": "restride.workload.workloads",
-    "WorkloadContext": "restride.workload.workloads",
-    "concatenate": "restride.ops.joining",
-    "copy_blocks": "restride.ops.gathering",
-    "pad": "restride.ops.padding",
-    "split_copy": "restride.ops.joining",
-    "stack": "restride.ops.joining",
-    "take": "restride.ops.gathering",
-    "to": "restride.ops.converting",
-}
-
+__version__ = "0.1.0"
 __all__ = [
     "Array",
     "Device",
@@ -82,14 +63,17 @@ __all__ = [
     "to",
 ]
 
-
-def __getattr__(name: str) -> object:
-    if name == "testing":
-        return import_module("restride.testing")
-    if name not in _LAZY:
-        raise AttributeError(f"module 'restride' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(import_module(_LAZY[name]), name))
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+offer("restride", "restride.ops.converting", "to")
+offer("restride", "restride.ops.gathering", "copy_blocks", "take")
+offer("restride", "restride.ops.joining", "concatenate", "split_copy", "stack")
+offer("restride", "restride.ops.padding", "pad")
+offer("restride", "restride.runtime.contexts", "DeviceContext", "DeviceGuard")
+offer("restride", "restride.runtime.errors", "DeviceError", "DeviceUnavailable")
+offer("restride", "restride.runtime.places", "Place")
+offer("restride", "restride.runtime.streams", "Event", "Stream")
+offer("restride", "restride.testing", "testing")
+offer("restride", "restride.workload.steps", "MemoryType")
+offer("restride", "restride.workload.tensors", "TensorInfo")
+offer("restride", "restride.workload.workloads", "Workload", "WorkloadContext")
+# It takes any library's arrays, so it is built above the runtime, which cannot offer it itself.
+offer("restride.runtime", "restride.ops.boxes", "strided_memcpy")

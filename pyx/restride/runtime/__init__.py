@@ -3,11 +3,13 @@
 The names here are for people who build a runtime on restride, or bring up a device.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, SupportsIndex
+
+from restride.lazy import offer
 
 if TYPE_CHECKING:
-    from restride.ops.boxes import strided_memcpy
+    from restride.runtime.contexts import DeviceContext
     from restride.runtime.enums import (
         Backend,
         DataLayoutType,
@@ -24,6 +26,20 @@ if TYPE_CHECKING:
     from restride.runtime.registry import get_target, register_target
     from restride.runtime.target import TargetWrapper
 
+    # The top layer supplies it.
+    def strided_memcpy(
+        context: DeviceContext,
+        src: object,
+        src_stride: Sequence[SupportsIndex],
+        dst_dim: Sequence[SupportsIndex],
+        dst_stride: Sequence[SupportsIndex],
+        dst: object,
+        *,
+        src_offset: SupportsIndex = 0,
+        dst_offset: SupportsIndex = 0,
+    ) -> None: ...
+
+
 __all__ = [
     "Backend",
     "DataLayoutType",
@@ -39,18 +55,16 @@ __all__ = [
     "register_target",
     "strided_memcpy",
 ]
-# Work on the host needs none of them, so they load on first use. `strided_memcpy` takes any
-# library's arrays, which makes it an operation.
-_HOMES = ("runtime.enums", "runtime.registry", "runtime.places", "ops.boxes")
 
-
-def __getattr__(name: str) -> object:
-    for home in _HOMES if name in __all__ else ():
-        module = import_module(f"restride.{home}")
-        if hasattr(module, name):
-            return globals().setdefault(name, getattr(module, name))
-    raise AttributeError(f"module 'restride.runtime' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+offer(
+    __name__,
+    "restride.runtime.enums",
+    *("Backend", "DataLayoutType", "IoDirection", "PlaceType", "PrecisionType", "TargetType"),
+)
+offer(
+    __name__,
+    "restride.runtime.places",
+    *("device_to_place_type", "place_type_to_backend", "place_type_to_device"),
+)
+offer(__name__, "restride.runtime.registry", "get_target", "register_target")
+offer(__name__, "restride.runtime.target", "TargetWrapper")
