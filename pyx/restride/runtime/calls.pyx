@@ -1,4 +1,4 @@
-"""Runs the Batches of a call that involves a device or a stream."""
+"""What `dispatch` does for a call that involves a device or a stream."""
 
 from operator import index
 
@@ -11,15 +11,13 @@ from restride.plan.batch cimport Batch, new_batch
 from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport HOST, DeviceId, Location, Span, on_host, same_device
-from restride.runtime.devices cimport CUDA, LEGACY_STREAM, UNORDERED, Device, public_device
+from restride.runtime.devices cimport CUDA, LEGACY_STREAM, UNORDERED, Device
 from restride.runtime.dispatch cimport UNKNOWN_STREAM
 from restride.runtime.lanes cimport Lane, new_lane
 from restride.runtime.memory cimport Allocation, new_allocation, usage_of
 from restride.runtime.routes cimport (
-    KERNEL, PEERS, ROWS, SCRATCH, STAGED, THROUGH_HOST, Route, cross, pass_between_peers,
-    pass_through_host, reach_into_pinned, route_on_device, route_with_host, runs_as_kernel,
+    cross, name_route, reach_into_pinned, run_between, runs_as_kernel,
 )
-from restride.runtime.rows cimport copy_by_rows, count_calls
 from restride.runtime.staging cimport empty_rings, staging_bytes
 from restride.runtime.streams cimport (
     Stream, as_stream, await_host_writes, borrow_stream, default_stream, enter_device,
@@ -197,16 +195,6 @@ cdef int run_kernels(Stream stream, Batch batch) except -1:
         leave_device(stream.target, stream.where.index, previous)
 
 
-cdef int run_between(Lane to, Lane source, const Move* move) except -1:
-    """Run a Move that has a device on both sides."""
-    if to is source:
-        if route_on_device(to, move) == ROWS:
-            return copy_by_rows(move, to.stream)
-    elif to.target is source.target and to.target.has_kernels:
-        return pass_between_peers(to, source, move)
-    return pass_through_host(to, source, move)
-
-
 cdef Stream sole_stream(Batch batch, list uses):
     """The default stream, if it alone orders every array and one kernel call does all the work."""
     cdef Py_ssize_t position
@@ -292,34 +280,11 @@ cdef Stream consumer_stream(Device device, object number):
     return None if number == UNORDERED else borrow(device, number or LEGACY_STREAM, None)
 
 
-cdef dict ROUTE_NAMES = {
-    ROWS: "straight",
-    KERNEL: "by a kernel",
-    STAGED: "through the staging ring, with the host engine on the host's side",
-    SCRATCH: "in dense form, with a kernel on the device's side",
-    PEERS: "in dense form, from one device straight to the other",
-    THROUGH_HOST: "through the host",
-}
-
-
 def describe(Batch batch):
     """The route of a Batch's one Move."""
     cdef const Move* move = batch.moves[0]
     cdef DeviceId dst = move.dst.at.device, src = move.src.at.device
-    cdef Lane lane = new_lane(default_stream(src if on_host(dst) else dst), False)
-    cdef Route route = THROUGH_HOST
-    if on_host(dst) or on_host(src):
-        route = route_with_host(lane, move, lane.target.is_pinned(move, on_host(dst)))
-    elif same_device(dst, src):
-        route = route_on_device(lane, move)
-    elif dst.target == src.target and lane.target.has_kernels:
-        route = PEERS
-    lines = [f"route: {public_device(src)} to {public_device(dst)}, {ROUTE_NAMES[route]}"]
-    if route == ROWS:
-        lines.append(f"copies: {count_calls(move, lane.stream)}")
-    elif route == KERNEL:
-        lines.append(lane.target.describe_move(move))
-    return "\n".join(lines)
+    return name_route(new_lane(default_stream(src if on_host(dst) else dst), False), move)
 
 
 def empty_cache():

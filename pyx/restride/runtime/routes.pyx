@@ -1,26 +1,40 @@
 """The ways that a Move gets to, from and between devices. Every target shares them."""
 
 cimport cython
-cimport numpy as cnp
-from cpython.object cimport PyObject
 from libc.string cimport memset
 
-from restride.host.allocator cimport new_ndarray
 from restride.host.engine cimport run_move
 from restride.plan.batch cimport Batch, new_batch
-from restride.plan.element cimport UINT8, dtype_of, element_of
+from restride.plan.element cimport UINT8, element_of
 from restride.plan.move cimport Conversion, Side, copy_move, plain_axis, traffic_of
 from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport HOST, DeviceId, Location, on_host, same_device
 from restride.runtime cimport staging
+from restride.runtime.devices cimport public_device
+from restride.runtime.dispatch cimport allocate_at
 from restride.runtime.legs cimport Cut, Relay, cut_move, is_constant, keeps_order, place_buffer
 from restride.runtime.memory cimport Allocation, new_allocation
 from restride.runtime.rows cimport copy_by_rows, count_calls, has_long_rows
 from restride.runtime.staging cimport Ring, Slot, ring_of
 from restride.runtime.streams cimport enter_device, leave_device
 
-cnp.import_array()
 
+cdef enum Route:
+    ROWS  # the target's dense or pitched copies, straight from source to destination
+    KERNEL
+    STAGED  # the host engine packs or unpacks, through the staging ring
+    SCRATCH  # the dense form crosses the link, and a kernel does the device's side
+    PEERS  # between two devices of a target with kernels
+    THROUGH_HOST
+
+cdef dict ROUTE_NAMES = {
+    ROWS: "straight",
+    KERNEL: "by a kernel",
+    STAGED: "through the staging ring, with the host engine on the host's side",
+    SCRATCH: "in dense form, with a kernel on the device's side",
+    PEERS: "in dense form, from one device straight to the other",
+    THROUGH_HOST: "through the host",
+}
 
 cdef enum:
     SLOTS_IN_SCRATCH = 8
@@ -44,8 +58,12 @@ cdef bint runs_as_kernel(Lane lane, const Move* move) except -1:
     )
 
 
-cdef Route route_on_device(Lane lane, const Move* move) except? ROWS:
+cdef Route route_between(Lane lane, const Move* move) except? ROWS:
+    """For a Move with a device on both sides. The lane is the destination's."""
     cdef Move down, rest, packed, up
+    cdef DeviceId dst = move.dst.at.device, src = move.src.at.device
+    if not same_device(dst, src):
+        return PEERS if dst.target == src.target and lane.target.has_kernels else THROUGH_HOST
     if lane.target.has_kernels:
         return KERNEL
     if move.conversion.active:
@@ -310,10 +328,9 @@ cdef class Detour(Relay):
     cdef Lane source
 
     cdef int carry(self, Move* first, Move* second, extent_t size) except -1:
-        buffer = new_ndarray(dtype_of(UINT8), 1, &size, NULL, True)
-        cdef Location at = Location(
-            DeviceId(HOST, 0), NULL, <size_t>cnp.PyArray_DATA(buffer), <PyObject*>buffer
-        )
+        cdef Location at
+        at.device = DeviceId(HOST, 0)
+        buffer = allocate_at(&at, size, None)
         place_buffer(first, second, &at)
         cross_and_wait(self.source, first, buffer)
         return cross_and_wait(self.to, second, buffer)
@@ -339,3 +356,29 @@ cdef int pass_through_host(Lane to, Lane source, const Move* move) except -1:
     detour.to, detour.source = to, source
     detour.cut, detour.limit = AS_STORED, 2 * staging.slot_bytes
     return detour.relay(move)
+
+
+cdef int run_between(Lane to, Lane source, const Move* move) except -1:
+    """Run a Move that has a device on both sides, and that no one kernel can run."""
+    cdef Route route = route_between(to, move)
+    if route == ROWS:
+        return copy_by_rows(move, to.stream)
+    if route == PEERS:
+        return pass_between_peers(to, source, move)
+    return pass_through_host(to, source, move)
+
+
+cdef str name_route(Lane lane, const Move* move):
+    """For `explain`. The lane is the destination's, unless that is on the host."""
+    cdef DeviceId dst = move.dst.at.device, src = move.src.at.device
+    cdef Route route
+    if on_host(dst) or on_host(src):
+        route = route_with_host(lane, move, lane.target.is_pinned(move, on_host(dst)))
+    else:
+        route = route_between(lane, move)
+    lines = [f"route: {public_device(src)} to {public_device(dst)}, {ROUTE_NAMES[route]}"]
+    if route == ROWS:
+        lines.append(f"copies: {count_calls(move, lane.stream)}")
+    elif route == KERNEL:
+        lines.append(lane.target.describe_move(move))
+    return "\n".join(lines)

@@ -67,8 +67,8 @@ cdef class TargetWrapper:
     Required: `name`, `api_version`, `num_devices`, `malloc`, `free` and `memcpy_sync`.
     Optional as a group: the stream and event methods, with `memcpy_async`. Optional one by one:
     `get_device` with `set_device`, `malloc_pinned` with `free_pinned`, `memcpy_2d`,
-    `query_stream`, `elapsed_time`, `wrap_stream`, `empty_cache`, `memory_stats` and
-    `dlpack_device_type`.
+    `query_stream`, `elapsed_time`, `wrap_stream`, `architecture`, `empty_cache`, `memory_stats`
+    and `dlpack_device_type`.
 
     Device memory is a handle from `malloc` and a byte offset. Host memory is a buffer of bytes and
     a byte offset. A target that sets `dlpack_device_type` has integer addresses for handles, and
@@ -89,6 +89,7 @@ cdef class TargetWrapper:
 
     dlpack_device_type = None
     survives_fork = False
+    language = "cython"  # of the kernels that permute and cast for it: by default the host's
 
     def __cinit__(self):
         self.current = threading.local()
@@ -202,6 +203,10 @@ cdef class TargetWrapper:
         An object with `__cuda_stream__` is offered to the target named "cuda" alone.
         """
         return None
+
+    def architecture(self, device):
+        """The name of a device's hardware."""
+        return self.name
 
     def empty_cache(self):
         """Give back memory that the target keeps for reuse."""

@@ -1,10 +1,7 @@
-from restride.plan.element cimport Element
 from restride.plan.move cimport Move
-from restride.plan.view cimport DeviceId, Location, View
+from restride.plan.view cimport Location, View
 
 
-cdef tuple as_tuple(Element element)
-cdef Element as_element(tuple element) except *
 cdef object tensor_of(const Location* at)
 cdef object access_of(const View* view)
 cdef object step_of(const Move* move)

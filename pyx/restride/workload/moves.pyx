@@ -12,12 +12,12 @@ from restride.interop.array cimport new_array
 from restride.interop.reading cimport device_use, read_source
 from restride.plan.batch cimport Batch, new_batch
 from restride.plan.element cimport (
-    BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, OPAQUE, UINT8, Scalar, dtype_of, element_of,
-    is_integer,
+    BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, OPAQUE, UINT8, Element, Scalar, dtype_of,
+    element_of, is_integer,
 )
 from restride.plan.move cimport Axis, Side, copy_move, footprint, plain_axis, simplify
 from restride.plan.sizes cimport extent_t, gcd, stride_t
-from restride.plan.view cimport HOST, on_host, set_dtype, shape_of, strides_of
+from restride.plan.view cimport HOST, DeviceId, on_host, set_dtype, shape_of, strides_of
 from restride.runtime.devices cimport Device, public_device, target_at
 from restride.runtime.dispatch cimport allocate_at, run_batches
 from restride.runtime.streams cimport default_stream

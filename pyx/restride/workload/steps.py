@@ -176,5 +176,9 @@ def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
         return {key: map_leaves(change, member) for key, member in value.items()}
     if not isinstance(value, (tuple, list)) or isinstance(value, ArgumentView):
         return change(value)
-    members = [map_leaves(change, member) for member in value]
-    return getattr(type(value), "_make", type(value))(members)
+    return sequence_like(value, [map_leaves(change, member) for member in value])
+
+
+def sequence_like(example: list[Any] | tuple[Any, ...], members: list[Any]) -> Any:
+    """A list, tuple or named tuple of the example's type."""
+    return getattr(type(example), "_make", type(example))(members)

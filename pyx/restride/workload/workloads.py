@@ -15,7 +15,7 @@ from restride.workload.describing import describe
 from restride.workload.fusion import fuse
 from restride.workload.planning import Layout, Layouts, Plan, alignment_on, layout_of, make_plan
 from restride.workload.running import Executable
-from restride.workload.steps import Group, MemoryType, Recording, Tensor
+from restride.workload.steps import Group, MemoryType, Recording, Tensor, sequence_like
 from restride.workload.tensors import TensorInfo, info_of, tensor_like
 from restride.workload.tracing import record
 
@@ -50,16 +50,14 @@ class WorkloadContext:
     @property
     def language(self) -> str:
         """What the kernels that do the work are written in: "cuda", or the host's "cython"."""
-        return str(getattr(get_target(self._device), "language", "cython"))
+        return get_target(self._device).language
 
     @property
     def target(self) -> str:
         """The hardware: an instruction set such as "avx2" or "sm_90", or a plug-in's device."""
         if self._device.type in ("cpu", "pinned"):
             return table.current_level()
-        wrapper: Any = get_target(self._device)
-        named = hasattr(wrapper, "architecture")
-        return str(wrapper.architecture(self._device.index) if named else wrapper.name)
+        return get_target(self._device).architecture(self._device.index)
 
     @property
     def tensors(self) -> Mapping[int, TensorInfo]:
@@ -155,8 +153,7 @@ class _TracedArguments:
         if isinstance(example, (list, tuple)):
             pairs = [self.take(each, f"{name}[{index}]") for index, each in enumerate(example)]
             members = [value for _, value in pairs]
-            remake = getattr(type(example), "_make", type(example))
-            return (name, [parameter for parameter, _ in pairs]), remake(members)
+            return (name, [parameter for parameter, _ in pairs]), sequence_like(example, members)
         tensor, strides = tensor_like(example, f"argument {name}")
         tensor.name, tensor.position = f"argument {name}", len(self.tensors)
         self.tensors.append(tensor)
