@@ -548,6 +548,28 @@ def test_concurrent_runs(device):
         assert all(pool.map(run, [inputs[0], inputs[1][::-1], *inputs[2:]]))
 
 
+@pytest.mark.parametrize(("side", "releases"), [(8, False), (1000, True)])
+def test_a_run_on_the_host_releases_the_gil_unless_it_is_small(side, releases):
+    code = """
+        import sys, threading, numpy as np, restride as rs
+        x, y = np.ones((2, int(sys.argv[1]), int(sys.argv[1])), "f4")
+        twice = lambda x, y: rs.to(rs.to(x.T, dtype="f2"), dtype="i1", out=y.view("i1")[:, ::4])
+        workload = rs.WorkloadContext().build(twice, x, y)
+        workload(x, y)
+        gate, ran = threading.Lock(), []
+        gate.acquire()
+        sys.setswitchinterval(1000)  # from here on, only a call that lets go passes the GIL on
+        threading.Thread(target=lambda: ran.append(gate.acquire())).start()
+        gate.release()
+        for _ in range(10_000):
+            workload(x, y)
+            if ran:
+                break
+        print(bool(ran))
+    """
+    assert run_python(code, side) == str(releases)
+
+
 def test_a_workload_keeps_no_array():
     x = np.tile(FLOATS, 9)
     workload = build(round_twice, x)
