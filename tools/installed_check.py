@@ -1,10 +1,8 @@
 """Checks an installed restride that has only NumPy beside it. Run it with that interpreter."""
 
-import pkgutil
 import subprocess
 import sys
 import sysconfig
-from importlib import import_module
 from importlib.resources import files
 
 import numpy as np
@@ -15,12 +13,9 @@ from restride_cuda.kernels.compiler import source
 
 assert rs.__file__.startswith(sysconfig.get_path("platlib")), f"{rs.__file__} is not installed"
 
-for package in ("restride", "restride_cuda"):
-    assert files(package).joinpath("py.typed").is_file()
-    for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-        # The CPU may lack an instruction set, and OpenCL needs its extra.
-        if "per_level." not in module.name and module.name != "restride.opencl":
-            import_module(module.name)
+assert all(files(name).joinpath("py.typed").is_file() for name in ("restride", "restride_cuda"))
+assert all(getattr(package, name) for package in (rs, rs.runtime) for name in package.__all__)
+assert "cpu" in rs.devices()  # which tries the CUDA and OpenCL targets, without their libraries
 assert source(), "the CUDA kernels are missing"
 
 frames = np.random.default_rng(0).integers(256, size=(4, 300, 400, 3), dtype="uint8")
