@@ -25,6 +25,7 @@ LEVELS = {"baseline": ["-msse4.1"], "avx2": AVX2, "avx512": AVX512} if X86 else 
 
 # A fused multiply-add would round `x * scale + shift` differently from NumPy.
 FLAGS = ["-O2", "-g1" if CHECKED else "-g0", "-ffp-contract=off", "-fno-strict-aliasing"]
+FLAGS += ["-Wno-unreachable-code", "-Wno-unused-function"]  # Cython writes some of both
 # Kernels are specialized by inlining them with constant arguments, so inlining is not optional.
 KERNEL_FLAGS = ["-O3", "-fno-trapping-math", "-fno-math-errno"]
 KERNEL_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
