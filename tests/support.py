@@ -9,12 +9,14 @@ import textwrap
 import zlib
 
 import numpy as np
+import pytest
 
 import restride as rs
 
 # A longer campaign: RESTRIDE_TEST_SEED=7 RESTRIDE_TEST_SCALE=100 pytest
 SEED = int(os.environ.get("RESTRIDE_TEST_SEED", "0"))
 SCALE = float(os.environ.get("RESTRIDE_TEST_SCALE", "1"))
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 _mprotect = ctypes.CDLL(None).mprotect
 _mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 _NOISE = np.frombuffer(np.random.default_rng(0).bytes((1 << 20) + 7), np.uint8)
@@ -23,7 +25,8 @@ _NOISE = np.frombuffer(np.random.default_rng(0).bytes((1 << 20) + 7), np.uint8)
 def trials(count):
     """A generator for each trial, seeded by the test's name."""
     name = zlib.crc32(os.environ["PYTEST_CURRENT_TEST"].encode())
-    return (np.random.default_rng([SEED, name, i]) for i in range(max(int(count * SCALE), 1)))
+    count = max(int(count * SCALE), min(count, 25))  # some tests need a few to meet every case
+    return (np.random.default_rng([SEED, name, i]) for i in range(count))
 
 
 def pick(rng, options):
@@ -133,10 +136,11 @@ def allocations():
 
 
 def run_python(code, *arguments, **environment):
-    """Runs code in a new interpreter, and returns what it printed."""
+    """Runs code in a new interpreter that can import the tests. Returns what it printed."""
+    paths = [os.path.dirname(__file__), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment,
         capture_output=True,
         text=True,
         timeout=300,
