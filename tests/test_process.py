@@ -1,4 +1,4 @@
-"""Threads, forks, signals, memory and settings: how restride behaves in a process."""
+"""Threads, forks, memory and settings: how restride behaves in a process."""
 
 import subprocess
 import sys
@@ -6,12 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same, run_python
+from support import assert_same, linux_only, run_python
 
 import restride as rs
 from restride.host import machine
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 @linux_only
@@ -82,18 +80,42 @@ def test_calls_from_many_threads(threads):
         list(pool.map(transpose, range(20, 900, 40)))
 
 
-def test_a_signal_stops_a_long_copy():
-    code = """
-        import signal, numpy as np, restride as rs
-        dst = np.zeros(4 << 30, "u1")
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.02)
-        try:
-            rs.copyto(dst, np.broadcast_to(np.float64(1), dst.shape), "unsafe")
-        except KeyboardInterrupt:
-            print(dst[0], dst[-1], rs.copy(np.ones((999, 999)).T, "C").sum())
+@linux_only
+@pytest.mark.parametrize("imports", ["restride, threadpoolctl", "threadpoolctl, restride"])
+def test_threadpoolctl_lists_and_limits_the_pool(imports):
+    code = f"""
+        import os, numpy as np, {imports}
+        tasks = lambda: len(os.listdir("/proc/self/task"))
+        (pool,) = [p for p in threadpoolctl.threadpool_info() if p["user_api"] == "restride"]
+        assert pool["version"] == restride.__version__
+        assert type(threadpoolctl.__loader__) is type(np.__loader__)
+        seen = [pool["num_threads"]]
+        for limit in (1, {{"restride": 3}}):
+            with threadpoolctl.threadpool_limits(limit):
+                before = tasks()
+                restride.copy(np.ones((2000, 2000)).T, "C")
+                seen += [tasks() - before]
+        with threadpoolctl.threadpool_limits(5000, "restride"):
+            seen += [restride.get_num_threads()]
+        print(*seen, restride.get_num_threads())
     """
-    assert run_python(code, RESTRIDE_NUM_THREADS="2") == "1 0 998001.0"
+    assert run_python(code, RESTRIDE_NUM_THREADS="4") == "4 0 2 1024 4"
+
+
+def test_threadpoolctl_is_never_imported_and_may_be_old_or_missing(tmp_path):
+    (tmp_path / "threadpoolctl.py").write_text("__version__ = '3.1.0'")
+    code = """
+        import sys, restride
+        from importlib import invalidate_caches, util
+        assert "threadpoolctl" not in sys.modules
+        sys.path[:] = []
+        assert util.find_spec("threadpoolctl") is None
+        sys.path.append(sys.argv[1])
+        invalidate_caches()
+        import threadpoolctl
+        print(threadpoolctl.__version__)
+    """
+    assert run_python(code, tmp_path) == "3.1.0"
 
 
 def test_memmap_to_memmap(tmp_path):

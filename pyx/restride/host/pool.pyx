@@ -3,6 +3,7 @@
 from operator import index
 
 from restride.host.machine import MOST_THREADS, default_threads
+from restride.host.threadpool_control import show_to_threadpoolctl
 
 from libc.signal cimport SIGBUS, SIGSEGV
 from posix.signal cimport SIG_SETMASK, sigdelset, sigfillset, sigset_t
@@ -21,6 +22,12 @@ from restride.host.pthread cimport (
 cdef extern from "<fenv.h>" nogil:
     const void* FE_DFL_ENV
     int fesetenv(const void* environment)
+
+cdef extern from *:
+    """
+    /* threadpoolctl knows a library by its file's name and by a symbol. */
+    __attribute__((visibility("default"))) const char restride_pool = 0;
+    """
 
 cdef enum:
     SPIN_NANOSECONDS = 50000  # about what going to sleep and being woken costs
@@ -149,3 +156,4 @@ def set_num_threads(count):
 reset()
 pthread_atfork(NULL, NULL, reset)
 set_num_threads(default_threads())
+show_to_threadpoolctl()
