@@ -66,6 +66,14 @@ EXTENSIONS = {"common": [extension(*s) for s in SOURCES if s[1].parent != PER_LE
 }
 
 
+def mend(translated: Path) -> None:
+    """Cython 3.3.2 releases an item twice if a list comprehension runs out of memory."""
+    append, code = b"PyList_Append(list, x);\n    ", translated.read_bytes()
+    mended = code.replace(append + b"Py_DECREF(x);", append + b"if (!result) Py_DECREF(x);")
+    if mended != code:
+        translated.write_bytes(mended)
+
+
 class TranslateAndBuild(build_ext):
     """Cython runs only here, so that the metadata and the sdist do not wait for it."""
 
@@ -80,6 +88,7 @@ class TranslateAndBuild(build_ext):
             )
             for module, in_c in zip(extensions, translated, strict=True):
                 module.sources, module.depends = in_c.sources, in_c.depends
+                mend(Path(in_c.sources[0]))
         super().run()
 
 

@@ -6,6 +6,7 @@ A fresh mapping costs as much in page faults as the copy that fills it, hence th
 from restride.host.machine import integer_setting
 
 cimport numpy as cnp
+from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit, PyContext_New
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint8_t
@@ -122,31 +123,32 @@ cdef void trim_cache(size_t most_bytes, int most_blocks) noexcept nogil:
         munmap(block, block.mapped)
 
 
-cdef Header* find_block(size_t length) noexcept nogil:
+cdef Header* find_block(size_t size) noexcept nogil:
     """The most recently freed block that wastes under a quarter, else a new one."""
+    cdef size_t length = round_up(size + CACHE_LINE, PAGE_BYTES)
     cdef int position
     cdef Header* block
+    if size < MAPPED_BYTES:
+        if posix_memalign(<void**>&block, CACHE_LINE, size + CACHE_LINE):
+            return NULL
+        block.mapped = 0
+        return block
     for position in reversed(range(heap.count)):
         if length <= heap.cached[position].mapped <= length + length // 4:
             heap.cache_hits += 1
             return uncache(position)
-    block = map_block(length)
-    if not block:
-        trim_cache(0, 0)
-        block = map_block(length)
-    return block
+    return map_block(length)
 
 
 cdef void* allocate(size_t size) noexcept nogil:
     """NULL when there is no memory."""
-    cdef Header* block = NULL
     if size >> 62:
         return NULL
     lock()
-    if size >= MAPPED_BYTES:
-        block = find_block(round_up(size + CACHE_LINE, PAGE_BYTES))
-    elif posix_memalign(<void**>&block, CACHE_LINE, size + CACHE_LINE) == 0:
-        block.mapped = 0
+    cdef Header* block = find_block(size)
+    if not block:
+        trim_cache(0, 0)
+        block = find_block(size)
     if block:
         block.size = size
         heap.allocations += 1
@@ -204,7 +206,13 @@ cdef PyDataMem_Handler handler
 strcpy(handler.name, b"restride")
 handler.version = 1
 handler.allocator = PyDataMemAllocator(NULL, numpy_malloc, numpy_calloc, numpy_realloc, numpy_free)
-cdef object handler_capsule = PyCapsule_New(&handler, "mem_handler", NULL)
+
+# NumPy keeps its handler in a context variable. Setting that back after each array could run out
+# of memory, and leave the caller with ours; leaving a context cannot.
+cdef object handled_context = PyContext_New()
+PyContext_Enter(handled_context)
+PyDataMem_SetHandler(PyCapsule_New(&handler, "mem_handler", NULL))
+PyContext_Exit(handled_context)
 
 
 cdef object new_plain_ndarray(
@@ -219,11 +227,12 @@ cdef object new_plain_ndarray(
 cdef object new_aligned_ndarray(
     object dtype, int rank, const extent_t* shape, const stride_t* strides
 ):
-    previous = PyDataMem_SetHandler(handler_capsule)
+    context = PyContext_Copy(handled_context)  # only one thread at a time can be in a context
+    PyContext_Enter(context)
     try:
         return new_plain_ndarray(dtype, rank, shape, strides)
     finally:
-        PyDataMem_SetHandler(previous)
+        PyContext_Exit(context)
 
 
 cdef object new_ndarray(

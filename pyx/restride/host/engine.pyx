@@ -159,6 +159,7 @@ cdef int finish_job(Job* job) except -1 nogil:
 
 cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic) except -1:
     cdef Job job
+    PyErr_CheckSignals()  # a call may be long by having many Moves, none of which ever pauses
     callers_worker()
     start_job(&job, tasks, moves, count, traffic)
     job.deadline = nanoseconds() + ROUND_NANOSECONDS

@@ -227,7 +227,7 @@ cdef Array duplicate(Array array):
     if size_of(&view):
         start_move(&move, &view, &array.layout)
         simplify(&move)
-        batch.kept += (copy, array)
+        batch.kept = [copy, array]
         batch.add(&move)
         batch.seal()
         uses = [use_of(&view.at, None), use_of_array(array)]

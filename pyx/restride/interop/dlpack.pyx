@@ -243,6 +243,10 @@ cdef object export_dlpack(const View* view, bint versioned, bint copied):
         DLVersion(DLPACK_MAJOR, DLPACK_MINOR), export, delete_versioned,
         (0 if view.writable else READ_ONLY) | (IS_COPIED if copied else 0), tensor,
     )
-    if versioned:
-        return PyCapsule_New(&export.versioned, "dltensor_versioned", delete_unused)
-    return PyCapsule_New(&export.legacy, "dltensor", delete_unused)
+    try:
+        if versioned:
+            return PyCapsule_New(&export.versioned, "dltensor_versioned", delete_unused)
+        return PyCapsule_New(&export.legacy, "dltensor", delete_unused)
+    except MemoryError:
+        end_export(export)
+        raise
