@@ -9,7 +9,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from handmade import EXPORT, Asking, Handmade, exchange_capsule
 from support import assert_same, pick, random_numbers, random_shape, trials
+from targets import DEVICES
 
 import restride as rs
 
@@ -135,18 +137,7 @@ def test_dlpack_refuses_what_it_cannot_say(a):
         rs.asarray(a).__dlpack__(max_version=(1, 0))
 
 
-class Versioned:
-    def __init__(self, array, **options):
-        self.array, self.options = array, options
-
-    def __dlpack__(self, **keywords):
-        return self.array.__dlpack__(**keywords | self.options)
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
-
-
-class Legacy(Versioned):
+class Legacy(Asking):
     def __dlpack__(self, stream=None):
         return self.array.__dlpack__()
 
@@ -155,7 +146,7 @@ class Exchanging(torch.Tensor):
     __dlpack__ = None
 
 
-@pytest.mark.parametrize("producer", [Versioned, Legacy])
+@pytest.mark.parametrize("producer", [Asking, Legacy])
 def test_any_producer_is_read_written_and_released(producer):
     a = np.arange(6).reshape(2, 3)
     alive = weakref.ref(a)
@@ -171,9 +162,74 @@ def test_the_c_exchange_api_is_preferred():
     assert rs.copy(torch.arange(3).as_subclass(Exchanging)).tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize(
-    "dst", [Versioned(np.frombuffer(bytes(8))), Versioned(np.ones(1), copy=True)]
-)
+@pytest.mark.parametrize("dst", [Asking(np.frombuffer(bytes(8))), Asking(np.ones(1), copy=True)])
 def test_a_read_only_or_copied_capsule_is_no_destination(dst):
     with pytest.raises(ValueError, match="read-only"):
         rs.copyto(dst, 1)
+
+
+SIX = np.arange(6, dtype="i2").reshape(2, 3)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"data": SIX.ctypes.data - 256, "byte_offset": 256},
+        {"strides": None, "version": None},
+        {"version": (1, 99), "flags": 1 << 40},
+        {"ndim": 3, "shape": (2, 1, 3), "strides": (3, -(2**63), 1)},
+    ],
+)
+def test_all_that_dlpack_allows_is_read(changes):
+    producer = Handmade(SIX, SIX.ctypes.data, **changes)
+    assert_same(rs.copy(producer).reshape(2, 3), SIX)
+    assert len(producer.deletions) == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "named"),
+    [
+        ({"version": (2, 0)}, BufferError, "version 2"),
+        ({"lanes": 4}, TypeError, "4 lanes"),
+        ({"code": 17, "bits": 4}, TypeError, "4 bits"),
+        ({"device_type": 7}, TypeError, "type 7"),
+        ({"ndim": -1}, ValueError, "-1 dimensions"),
+        ({"shape": None}, ValueError, "no usable shape"),
+        ({"shape": (2, -3)}, ValueError, "-3"),
+        ({"strides": (2**62, 1)}, ValueError, "overflows"),
+        ({"data": None}, TypeError, "no memory"),
+        ({"byte_offset": 2**63}, ValueError, "not an address"),
+        ({"byte_offset": 2**64 - SIX.ctypes.data}, ValueError, "not an address"),
+        ({"strides": (-(2**57), 1)}, ValueError, "null pointer"),
+    ],
+)
+def test_a_malformed_tensor_is_refused_and_deleted(changes, error, named):
+    producer = Handmade(SIX, SIX.ctypes.data, **changes)
+    with pytest.raises(error, match=named):
+        rs.asarray(producer)
+    assert len(producer.deletions) == 1
+
+
+def test_an_exchange_api_that_gives_nothing():
+    api = exchange_capsule(export_managed=EXPORT(lambda array, out: 0))
+    with pytest.raises(BufferError, match="no tensor"):
+        rs.asarray(type("Silent", (Asking,), {"__dlpack_c_exchange_api__": api})(SIX))
+
+
+@pytest.mark.parametrize("api", [exchange_capsule(), exchange_capsule((2, 0)), 12345])
+def test_an_unusable_exchange_api_is_passed_over(api):
+    assert_same(rs.copy(type("Odd", (Asking,), {"__dlpack_c_exchange_api__": api})(SIX)), SIX)
+
+
+@pytest.mark.parametrize("device", DEVICES[1:])
+def test_a_consumer_may_ask_for_a_copy_on_the_host(device):
+    array = rs.to(SIX, device).T
+    on_host = rs.asarray(Asking(array, dl_device=(1, 0)))
+    assert_same(np.asarray(on_host), SIX.T)
+    assert not on_host.writable  # it is marked as a copy
+    with pytest.raises(BufferError, match="copy=False"):
+        array.__dlpack__(dl_device=(1, 0), copy=False)
+    with pytest.raises(ValueError, match="stream=None"):
+        array.__dlpack__(dl_device=(1, 0), stream=1)
+    with pytest.raises(BufferError, match=r"\(2, 0\)"):
+        rs.asarray(SIX).__dlpack__(dl_device=(2, 0))

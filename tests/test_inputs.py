@@ -4,13 +4,22 @@ import array
 import mmap
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from PIL import Image
-from support import allocations, assert_same, pick, random_shape, random_strides, trials
+from support import (
+    allocations,
+    assert_like_numpy,
+    assert_same,
+    pick,
+    random_shape,
+    random_strides,
+    trials,
+)
 
 import restride as rs
 
@@ -42,6 +51,11 @@ every_reader = pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 every_writer = pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
 NUMBERS = np.arange(24).reshape(4, 6)
 DTYPES = ["M8[ms]", "m8[D]", "S5", "U2", "V8", "g", "G", "c8", "?", ">f8", "i1,f8", object, "T"]
+
+
+def described(**fields):
+    interface = {"version": 3, "shape": (4, 6), "typestr": "|u1"} | fields
+    return SimpleNamespace(__array_interface__=interface)
 
 
 def views_of_one_buffer(rng):
@@ -133,8 +147,12 @@ def test_bad_destinations(write, dst, error, named):
     [
         (np.ma.masked_less(NUMBERS, 3), TypeError, "filled"),
         (as_strided(np.frombuffer(bytes(99), "u1"), (4, 6), (-6, 1))[1:], ValueError, "leaves"),
+        (described(data=bytes(23)), ValueError, "leaves its buffer of 23"),
+        (described(data=bytearray(24), offset=-1), ValueError, "leaves"),
+        (described(data=bytes(24), shape=(2**63 - 1,)), ValueError, "does not fit"),
+        (as_strided(np.zeros(9, "u1"), (2**63 - 1,), (1,)), ValueError, "does not fit"),
     ],
-    ids=["masked", "outside"],
+    ids=["masked", "outside", "short buffer", "before its buffer", "endless", "endless view"],
 )
 def test_bad_sources(read, src, error, named):
     with pytest.raises(error, match=named):
@@ -150,6 +168,30 @@ def test_every_dtype_in_every_function(dtype):
         dst = np.zeros((6, 4), dtype).T
         write(dst, src)
         assert dst.tolist() == src.tolist(), name
+
+
+def test_a_dtype_from_another_package():
+    """Those that use NumPy's public DType API all have the type number -1."""
+    scaled = np._core._multiarray_umath._get_sfloat_dtype()
+    src, dst = NUMBERS.astype(float).astype(scaled(2.0)), np.zeros((4, 6)).astype(scaled(8.0))
+    assert src.dtype.num == -1 and "by NumPy" in rs.explain(dst, dst[::-1])
+    rs.copyto(dst, src)
+    assert np.array_equal(dst.astype(float), NUMBERS)
+    for name, read in READERS.items():
+        assert np.array_equal(read(src).astype(float), NUMBERS), name
+
+
+def test_strings_of_no_length():
+    src = np.zeros((4, 6), [("name", "S0"), ("age", "u1")])["name"]
+    for name, read in READERS.items():
+        assert read(src).tolist() == src.tolist(), name
+    assert_like_numpy(lambda: rs.copy(src), lambda: np.copy(src))
+
+
+def test_numpy_warns_of_a_write_that_it_will_come_to_forbid():
+    dst, _ = np.broadcast_arrays(np.zeros(3), np.zeros((1, 3)))
+    with pytest.warns(DeprecationWarning, match="broadcast_arrays"):
+        rs.copyto(dst, 1)
 
 
 def test_objects_are_counted_references():

@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from handmade import Asking
 from support import assert_same, run_python
 from targets import Late, Minimal, fresh
 
@@ -41,6 +42,11 @@ def test_devices_are_values():
 def test_unknown_devices(name):
     with pytest.raises(ValueError, match=str(name)):
         rs.empty(3, device=name)
+
+
+def test_an_index_too_long_for_int_is_still_called_a_device():
+    with pytest.raises(ValueError, match="a device is spelled"):
+        rs.Device("cpu:" + "1" * 5000)
 
 
 def test_without_cuda_the_error_is_clear_and_host_work_goes_on():
@@ -388,6 +394,14 @@ def test_a_target_with_addresses_speaks_dlpack():
     imported = rs.asarray(type("Foreign", (), methods)())
     assert (imported.device, imported.pointer) == (array.device, array.pointer)
     assert np.asarray(rs.to(imported, "cpu")).tolist() == [[0, 3], [1, 4], [2, 5]]
+
+
+def test_a_write_to_another_librarys_array_on_a_plug_in_is_waited_for():
+    """That library cannot know of restride's stream."""
+    target = fresh(type("Both", (Addressed, Late), {}))
+    array, ones = (rs.to(np.full(6, value), f"{target.name}:1") for value in (0, 1))
+    rs.copyto(Asking(array), ones)
+    assert np.asarray(rs.Array.from_pointer(array.pointer, 6, int)).all()
 
 
 @pytest.mark.parametrize(

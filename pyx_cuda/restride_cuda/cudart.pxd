@@ -30,6 +30,7 @@ cdef enum:
     cudaStreamCaptureModeRelaxed = 2
     cudaUserObjectNoDestructorSync = 1
     cudaGraphUserObjectMove = 1
+    PER_THREAD_STREAM = 2  # the handle cudaStreamPerThread
 
 cdef struct dim3:
     unsigned x

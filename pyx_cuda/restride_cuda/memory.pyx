@@ -10,7 +10,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from restride_cuda.cudart cimport (
-    api, check, check_allocation, check_release, cudaDevAttrMemoryPoolsSupported,
+    PER_THREAD_STREAM, api, check, check_allocation, check_release, cudaDevAttrMemoryPoolsSupported,
     cudaErrorStreamCaptureImplicit, cudaMemAllocationTypePinned, cudaMemLocation,
     cudaMemLocationTypeDevice, cudaMemPoolAttrReleaseThreshold, cudaMemPoolAttrReservedMemCurrent,
     cudaMemPoolProps, cudaStreamCaptureStatusNone, cudaStreamNonBlocking, device_attribute,
@@ -113,7 +113,9 @@ cdef int release_on(size_t address, Queue stream) except -1:
     if shared_with_graph and address in shared_with_graph:
         shared_with_graph.remove(address)
         return 0
-    status = api.cudaStreamIsCapturing(<void*>stream.raw, &capture)
+    # This may be another thread by now. The legacy stream follows the own streams of them all.
+    cdef void* handle = NULL if stream.raw == PER_THREAD_STREAM else <void*>stream.raw
+    status = api.cudaStreamIsCapturing(handle, &capture)
     if status == cudaErrorStreamCaptureImplicit:  # the legacy stream is out of bounds for now
         api.cudaGetLastError()
         postponed.append((address, stream))
@@ -125,7 +127,7 @@ cdef int release_on(size_t address, Queue stream) except -1:
         return release_now(address)
     with nogil:
         mode = relax_capture()
-        status = api.cudaFreeAsync(<void*>address, <void*>stream.raw)
+        status = api.cudaFreeAsync(<void*>address, handle)
         restore_capture(mode)
     return check_release(status, "cudaFreeAsync")
 

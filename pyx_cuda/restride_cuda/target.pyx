@@ -23,8 +23,8 @@ from restride.runtime.target cimport Queue, Rows, TargetWrapper
 from restride_cuda cimport graphs, pinned
 from restride_cuda.arguments cimport address_in, check_size
 from restride_cuda.cudart cimport (
-    api, check, check_release, cudaDevAttrMaxPitch, cudaErrorNotReady, cudaEventDefault,
-    cudaEventDisableTiming, cudaMemoryTypeUnregistered, cudaPointerAttributes,
+    PER_THREAD_STREAM, api, check, check_release, cudaDevAttrMaxPitch, cudaErrorNotReady,
+    cudaEventDefault, cudaEventDisableTiming, cudaMemoryTypeUnregistered, cudaPointerAttributes,
     cudaStreamCaptureStatusNone, cudaStreamNonBlocking, current_device, device_attribute,
     relax_capture, restore_capture, switch_device,
 )
@@ -39,7 +39,6 @@ from restride_cuda.transfers cimport (
 
 
 cdef enum:
-    PER_THREAD_STREAM = 2
     HARDWARE_QUEUES = 8  # the default of CUDA_DEVICE_MAX_CONNECTIONS
     WIDE_ROW_BYTES = 512  # the copy engines are slow on narrower rows
 

@@ -1,9 +1,10 @@
 """Arrays of imagined CUDA libraries, which have memory and streams of their own."""
 
 import ctypes
-from ctypes import PYFUNCTYPE, c_int, c_int32, c_uint32, c_void_p, py_object, pythonapi
+from ctypes import c_int, c_void_p, py_object
 
 import numpy as np
+from handmade import EXPORT, STREAM, Tensor, Versioned, exchange_capsule, python_function
 from raw_cuda import ForeignStream, call, create, order
 
 import restride as rs
@@ -84,29 +85,8 @@ class WithInterface(Foreign):
         } | dict(self.changes)
 
 
-def python_function(name, result, *arguments):
-    return PYFUNCTYPE(result, *arguments)((name, pythonapi))
-
-
-_new_capsule = python_function("PyCapsule_New", py_object, c_void_p, ctypes.c_char_p, c_void_p)
 _open_capsule = python_function("PyCapsule_GetPointer", c_void_p, py_object, ctypes.c_char_p)
 _rename_capsule = python_function("PyCapsule_SetName", c_int, py_object, ctypes.c_char_p)
-_EXPORT = PYFUNCTYPE(c_int, py_object, c_void_p)
-_STREAM = PYFUNCTYPE(c_int, c_int32, c_int32, c_void_p)
-_TENSOR_OFFSET, _TENSOR_BYTES = 32, 48  # within a DLManagedTensorVersioned
-_lasting = []
-
-
-class _ExchangeApi(ctypes.Structure):
-    _fields_ = (
-        ("version", c_uint32 * 2),
-        ("previous", c_void_p),
-        ("allocator", c_void_p),
-        ("export_managed", _EXPORT),
-        ("import_managed", c_void_p),
-        ("export_borrowed", _EXPORT),
-        ("current_stream", _STREAM),
-    )
 
 
 def exchange_api(current_stream):
@@ -120,16 +100,18 @@ def exchange_api(current_stream):
     def export_borrowed(array, out):
         array.lent = array.view.__dlpack__(max_version=(1, 0), **unordered(array.view))
         managed = _open_capsule(array.lent, b"dltensor_versioned")
-        ctypes.memmove(out, managed + _TENSOR_OFFSET, _TENSOR_BYTES)
+        ctypes.memmove(out, managed + Versioned.tensor.offset, ctypes.sizeof(Tensor))
         return 0
 
     def stream(kind, index, out):
         c_void_p.from_address(out).value = current_stream()
         return 0
 
-    functions = _EXPORT(export_managed), None, _EXPORT(export_borrowed), _STREAM(stream)
-    _lasting.append(_ExchangeApi((1, 2), None, None, *functions))
-    return _new_capsule(ctypes.addressof(_lasting[-1]), b"dlpack_exchange_api", None)
+    return exchange_capsule(
+        export_managed=EXPORT(export_managed),
+        export_borrowed=EXPORT(export_borrowed),
+        current_stream=STREAM(stream),
+    )
 
 
 def unordered(view):

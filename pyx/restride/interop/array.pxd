@@ -8,6 +8,7 @@ cdef class Array:
     cdef readonly object owner
     cdef Library library  # of the array that this was made from, which is told of writes
     cdef object origin
+    cdef dict named_streams  # that its CUDA Array Interface has given out, by handle; or None
 
     cdef Array derive(self)
 

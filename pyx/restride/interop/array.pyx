@@ -7,7 +7,8 @@ import numpy as np
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.object cimport PyObject
 
-from restride.interop.cuda_interface cimport describe_for_cuda, set_address, set_layout
+from restride.interop.addresses cimport set_address, set_layout
+from restride.interop.cuda_interface cimport describe_for_cuda
 from restride.interop.dlpack cimport export_dlpack
 from restride.interop.library cimport NUMPY
 from restride.interop.ndarrays cimport wrap_in_ndarray
@@ -16,10 +17,11 @@ from restride.plan.batch cimport Batch, new_batch
 from restride.plan.element cimport BOXED, as_dtype, dtype_name
 from restride.plan.move cimport Move, simplify, start_move
 from restride.plan.view cimport (
-    Span, copy_view, on_host, permute, set_dense_strides, shape_of, size_of, span_of, strides_of,
+    HOST, DeviceId, Span, copy_view, on_host, permute, set_dense_strides, shape_of, size_of,
+    span_of, strides_of,
 )
 from restride.runtime.devices cimport (
-    CUDA, dlpack_device, has_addresses, parse_device, public_device,
+    CUDA, DLPACK_CPU, dlpack_device, has_addresses, parse_device, public_device,
 )
 from restride.runtime.dispatch cimport (
     UNKNOWN_STREAM, allocate_at, hand_to_consumer, run_batches, use_of,
@@ -46,7 +48,7 @@ cdef class Array:
     ):
         """View the memory at an address. `owner` is kept alive for as long as any view of it."""
         cdef View view
-        pointer, dtype = index(pointer), as_dtype(dtype)
+        dtype = as_dtype(dtype)
         set_layout(&view, shape, dtype, strides)
         set_address(&view, pointer)
         view.at.device, view.at.owner = parse_device(device), <PyObject*>owner
@@ -181,19 +183,31 @@ cdef class Array:
         if self.layout.at.device.target != CUDA:
             raise AttributeError(f"an array on {self.device} has no __cuda_array_interface__")
         check_signs(self, BufferError)
-        return describe_for_cuda(&self.layout, hand_to_consumer(use_of_array(self), UNKNOWN_STREAM))
+        use = use_of_array(self)
+        handle = hand_to_consumer(use, UNKNOWN_STREAM)
+        # The interface has a stream last as long as the array that named it.
+        self.named_streams = {handle: use[2]} | (self.named_streams or {})
+        return describe_for_cuda(&self.layout, handle)
 
     def __dlpack_device__(self):
         return dlpack_device(self.layout.at.device)
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         check_signs(self, BufferError)
-        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+        cdef DeviceId device = self.layout.at.device
+        if dl_device is not None and tuple(dl_device) == (DLPACK_CPU, 0):
+            if not on_host(device):
+                if copy is not None and not copy:
+                    raise BufferError(f"the array is on {self.device}, and copy=False")
+                device, copy = DeviceId(HOST, 0), True
+        elif dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the array is on {self.device}, not on DLPack device {dl_device}")
-        if stream is not None and on_host(self.layout.at.device):
+        if stream is not None and on_host(device):
             raise ValueError(f"a host array takes stream=None, not {stream!r}")
-        cdef Array exported = duplicate(self) if copy else self
-        if not on_host(self.layout.at.device):
+        if copy and not on_host(self.layout.at.device):
+            hand_to_consumer(use_of_array(self), None)  # the copy is its first consumer
+        cdef Array exported = duplicate(self, device) if copy else self
+        if not on_host(device):
             hand_to_consumer(use_of_array(exported), stream)
         return export_dlpack(&exported.layout, max_version and max_version[0] >= 1, copy)
 
@@ -217,12 +231,13 @@ cdef object shared_ndarray(Array array, type error):
     return wrap_in_ndarray(&array.layout)
 
 
-cdef Array duplicate(Array array):
+cdef Array duplicate(Array array, DeviceId device):
     cdef View view
     cdef Move move
     cdef Batch batch = new_batch(False)
     copy_view(&view, &array.layout)
     set_dense_strides(&view, NULL)
+    view.at.device = device
     copy = ARRAYS.allocate(&view, None)
     if size_of(&view):
         start_move(&move, &view, &array.layout)
@@ -230,8 +245,10 @@ cdef Array duplicate(Array array):
         batch.kept = [copy, array]
         batch.add(&move)
         batch.seal()
-        uses = [use_of(&view.at, None), use_of_array(array)]
-        run_batches([batch], None, None if on_host(view.at.device) else uses)
+        uses = None if on_host(array.layout.at.device) else [use_of_array(array)]
+        if not on_host(device):
+            uses.append(use_of(&view.at, None))
+        run_batches([batch], None, uses)
     return copy
 
 

@@ -4,7 +4,7 @@ import cupy
 
 from cpython.object cimport PyObject
 
-from restride.interop.cuda_interface cimport set_address, set_layout
+from restride.interop.addresses cimport set_address, set_layout
 from restride.interop.library cimport Library
 from restride.plan.element cimport BFLOAT16, BOOL, needs_ml_dtypes
 from restride.plan.view cimport DeviceId, View, shape_of, size_of, strides_of

@@ -9,6 +9,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
+from restride.interop.addresses cimport point_at
 from restride.interop.dlpack_abi cimport (
     DL_BFLOAT, DL_BOOL, DL_COMPLEX, DL_FIRST_FLOAT8, DL_FLOAT, DL_INT, DL_UINT, DLPACK_MAJOR,
     DLPACK_MINOR, IS_COPIED, READ_ONLY, DLDataType, DLDevice, DLManagedTensor,
@@ -20,10 +21,11 @@ from restride.plan.element cimport (
 )
 from restride.plan.sizes cimport MAX_RANK, mul_overflows
 from restride.plan.view cimport (
-    Location, check_sizes, copy_view, set_dense_strides, shape_of, size_of, strides_of,
+    check_sizes, copy_view, set_dense_strides, shape_of, size_of, strides_of,
 )
 from restride.runtime.devices cimport (
-    DLPACK_CUDA, DLPACK_MANAGED, LEGACY_STREAM, UNORDERED, device_from_dlpack, dlpack_device,
+    CUDA, DLPACK_CUDA, DLPACK_MANAGED, LEGACY_STREAM, UNORDERED, device_from_dlpack, dlpack_device,
+    target_at,
 )
 
 
@@ -93,7 +95,7 @@ cdef const DLExchangeApi* exchange_api(object kind) except? NULL:
         api = <const DLExchangeApi*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
     while api and api.version.major != DLPACK_MAJOR:
         api = api.previous
-    return api
+    return api if api and api.export_managed else NULL
 
 
 cdef int read_dl_tensor(const DLTensor* tensor, View* view) except -1:
@@ -103,26 +105,26 @@ cdef int read_dl_tensor(const DLTensor* tensor, View* view) except -1:
     if not 0 <= tensor.ndim <= MAX_RANK or tensor.ndim and not tensor.shape:
         raise ValueError(f"a DLPack tensor of {tensor.ndim} dimensions has no usable shape")
     dtype = dtype_of(scalar)
-    view.at = Location(
-        device_from_dlpack(tensor.device.kind, tensor.device.index),
-        NULL,
-        <size_t>tensor.data + tensor.byte_offset,
-        NULL,
-    )
+    view.at.device = device_from_dlpack(tensor.device.kind, tensor.device.index)
     view.element, view.dtype = element_of(scalar), <PyObject*>dtype
-    view.writable, view.negated, view.rank = True, 0, tensor.ndim
+    view.writable, view.rank = True, tensor.ndim
     for axis in range(view.rank):
         view.shape[axis], view.strides[axis] = tensor.shape[axis], 0
+        if view.shape[axis] < 0:
+            raise ValueError(f"a DLPack tensor has the negative extent {view.shape[axis]}")
         if tensor.strides and mul_overflows(
             tensor.strides[axis], view.element.size, &view.strides[axis]
         ):
             if view.shape[axis] > 1:
                 raise ValueError(f"the DLPack stride {tensor.strides[axis]} overflows")
-    check_sizes(view)
     if not tensor.strides:
         set_dense_strides(view, NULL)
+    check_sizes(view)
     if not tensor.data and size_of(view):
         raise TypeError(f"an array of shape {shape_of(view)} has no memory behind it")
+    point_at(view, <size_t>tensor.data, tensor.byte_offset)
+    if tensor.device.kind == DLPACK_MANAGED and size_of(view):  # whose index is given as 0
+        view.at.device.index = target_at(CUDA).device_of(view.at.offset)
     return 0
 
 
@@ -155,6 +157,8 @@ cdef object read_dlpack(object array, View* view, bint orders=True):
     imported.producer = array
     if api:
         api.export_managed(<void*>array, &imported.versioned)
+        if not imported.versioned:
+            raise BufferError(f"the DLPack exchange API of {type(array).__name__} gave no tensor")
     else:
         take_capsule(imported, array, orders)
     if imported.legacy:

@@ -41,6 +41,7 @@ cdef int check_inside(const View* view, object root) except -1:
     """Refuse a view that leaves the memory it was cut from, where that memory's size is known."""
     cdef View whole
     cdef Py_buffer buffer
+    check_sizes(view)
     cdef Span allowed, used = span_of(view)
     while isinstance(root, (cnp.ndarray, UncheckedBase)) and root.base is not None:
         root = root.base

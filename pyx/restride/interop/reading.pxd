@@ -10,6 +10,7 @@ cdef object read_source(object array, View* view)
 cdef object read_destination(object array, View* view)
 cdef int mark_written(object array) except -1
 cdef tuple device_use(const Location* at)
+cdef bint is_array(object value) except -1
 cdef bint overrides_numpy(object array) except -1
 cdef object hold(object array)
 cpdef Array asarray(object a)

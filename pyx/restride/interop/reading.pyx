@@ -14,13 +14,16 @@ from restride.interop.cuda_interface cimport Described, read_cuda_interface
 from restride.interop.dlpack cimport exchange_api, producer_of, read_dlpack, work_stream
 from restride.interop.dlpack_abi cimport DLExchangeApi
 from restride.interop.library cimport NUMPY
-from restride.interop.ndarrays cimport read_ndarray
+from restride.interop.ndarrays cimport check_inside, read_ndarray
 from restride.plan.overlap cimport may_overlap_itself
 from restride.plan.view cimport DeviceId, shape_of, size_of, strides_of
 from restride.runtime.devices cimport CUDA
 from restride.runtime.dispatch cimport UNKNOWN_STREAM, use_of
 
 cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    int PyArray_FailUnlessWriteable(cnp.ndarray array, const char* name) except -1
 
 # A framework's module, the classes of its arrays there, and our module for them.
 cdef tuple FRAMEWORKS = (
@@ -46,17 +49,21 @@ cdef class Others(Library):
             if interface is not None:
                 return read_cuda_interface(array, interface, view)
         # NumPy would take `bytes` for one string.
-        return NUMPY.read(np.asarray(memoryview(array) if type(array) is bytes else array), view)
+        values = np.asarray(memoryview(array) if type(array) is bytes else array)
+        read_ndarray(values, view)
+        if isinstance(values.base, (bytes, bytearray)):  # NumPy trusts an `__array_interface__`
+            check_inside(view, values.base)
+        return values
 
     cdef object current_stream(self, object owner, DeviceId device):
         cdef const DLExchangeApi* api
         if type(owner) is Described:
             handle = (<Described>owner).stream
             return UNKNOWN_STREAM if handle is None else self.stream_with(device, handle, None)
-        if device.target != CUDA or producer_of(owner) is owner:  # restride's own, or the user's
+        if producer_of(owner) is owner:  # restride's own, or the user's
             return None
         api = exchange_api(type(producer_of(owner)))
-        if not api or not api.current_stream:
+        if device.target != CUDA or not api or not api.current_stream:
             return UNKNOWN_STREAM
         return self.stream_with(device, work_stream(api, device), None)
 
@@ -113,6 +120,8 @@ cdef object read_destination(object array, View* view):
         raise ValueError(
             f"the destination overlaps itself: shape {shape_of(view)}, strides {strides_of(view)}"
         )
+    if isinstance(array, cnp.ndarray):  # NumPy may have a warning for the first write
+        PyArray_FailUnlessWriteable(<cnp.ndarray>array, "the destination")
     return owner
 
 
@@ -129,6 +138,11 @@ cdef tuple device_use(const Location* at):
     if library is None:
         library = libraries[type(producer)] = library_of(producer)
     return use_of(at, library.current_stream(<object>at.owner, at.device), library.lent)
+
+
+cdef bint is_array(object value) except -1:
+    """Whether it is some library's array, and so may be on a device, rather than plain Python."""
+    return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
 
 
 cdef bint overrides_numpy(object array) except -1:

@@ -6,7 +6,7 @@ cimport cython
 
 from restride.interop.array cimport ARRAYS
 from restride.interop.library cimport NUMPY
-from restride.interop.reading cimport library_of, mark_written, read_destination
+from restride.interop.reading cimport is_array, library_of, mark_written, read_destination
 from restride.interop.recording cimport Recorder, current_recorder
 from restride.plan.view cimport HOST, on_host, set_dense_strides, set_dtype, shape_of
 
@@ -31,7 +31,7 @@ cdef Library library_like(object like, object source):
     cdef Recorder recorder = current_recorder()
     if like is None:
         like = source
-    elif not hasattr(like, "__dlpack__") and not isinstance(like, np.generic):
+    elif not is_array(like) and not isinstance(like, np.generic):
         raise TypeError(f"like= takes an array of the library that is wanted, not {like!r}")
     return library_of(like) if recorder is None else recorder.library_like(like)
 
@@ -63,6 +63,9 @@ cdef Result new_result(
     cdef Recorder recorder = current_recorder()
     view.at.device = device
     set_dtype(view, dtype)
+    if not view.element.size and on_host(device):  # NumPy gives a new string one character
+        dtype = np.empty(0, dtype).dtype
+        set_dtype(view, dtype)
     set_dense_strides(view, order)
     library = library_for(view, library)
     if view.element.swapped and not (on_host(device) and library.keeps_byte_order):

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int64_t, uint64_t
 
 from restride.interop.library cimport NUMPY
-from restride.interop.reading cimport read_source
+from restride.interop.reading cimport is_array, read_source
 from restride.interop.recording cimport Recorder, current_recorder, swap_recorder
 from restride.interop.results cimport new_result
 from restride.ops.by_numpy cimport values_of
@@ -48,7 +48,7 @@ cdef cnp.ndarray fetch(object array, object stream):
 
 cdef object on_the_host(object argument, object stream):
     """Fetch an array of any library; leave Python's own values for NumPy to interpret."""
-    return fetch(argument, stream) if hasattr(argument, "__dlpack__") else argument
+    return fetch(argument, stream) if is_array(argument) else argument
 
 
 cdef cnp.ndarray read_indices(object indices, bint allows_bool, object stream):

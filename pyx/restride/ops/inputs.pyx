@@ -126,4 +126,7 @@ cdef class Inputs:
         if self.joint == FLATTENED:  # where Python numbers count as weakly typed
             pairs = zip(self.given, self.held)
             return np.result_type(*[a if is_python_scalar(a) else held.dtype for a, held in pairs])
+        cdef cnp.dtype first = self.dtypes[0]
+        if len(self.dtypes) == 1 and cnp.PyArray_ISNBO(first.byteorder) and first.kind != b"V":
+            return first  # with nothing to promote, swap or pack
         return np.result_type(*self.dtypes)

@@ -10,7 +10,7 @@ from libc.string cimport memset
 from restride.host.engine cimport run_move
 from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport read_ndarray
-from restride.interop.reading cimport device_use, read_source
+from restride.interop.reading cimport device_use, is_array, read_source
 from restride.interop.recording cimport builds, current_recorder
 from restride.ops.by_numpy cimport later_numpy_copy, numpy_copy
 from restride.ops.lowering cimport (
@@ -232,7 +232,7 @@ cdef class Job:
 cdef int await_argument(object argument, object stream) except -1:
     """Before a small argument is fetched: `stream` may still be writing it, off the plain host."""
     cdef View view
-    if stream is None or not hasattr(argument, "__dlpack__"):
+    if stream is None or not is_array(argument):
         return 0
     _owner = read_source(argument, &view)
     return 0 if view.at.device.target == HOST else await_stream(stream)

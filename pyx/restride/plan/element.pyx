@@ -44,7 +44,7 @@ cdef int read_element(object dtype, Element* element) except -1:
     cdef cnp.dtype descr = <cnp.dtype>dtype
     element.size = descr.itemsize
     element.swapped = not cnp.PyArray_ISNBO(descr.byteorder)
-    if descr.type_num < 24 and BUILTIN_SCALARS[descr.type_num] != OPAQUE:
+    if 0 <= descr.type_num < 24 and BUILTIN_SCALARS[descr.type_num] != OPAQUE:
         element.scalar = BUILTIN_SCALARS[descr.type_num]
     else:
         element.scalar = uncommon_scalar(descr)
@@ -53,7 +53,8 @@ cdef int read_element(object dtype, Element* element) except -1:
 
 cdef Scalar uncommon_scalar(cnp.dtype dtype) except SCALAR_COUNT:
     cdef Scalar scalar
-    if dtype.hasobject or dtype.type_num >= 2056:  # the numbers from 2056 up are new-style dtypes
+    # New-style dtypes are numbered from 2056 up if they are NumPy's own, and -1 if they are not.
+    if dtype.hasobject or not 0 <= dtype.type_num < 2056:
         return BOXED
     if cnp.PyDataType_HASFIELDS(dtype):
         scalar = SCALARS.get(dtype.names[0], RECORD) if len(dtype.names) == 1 else RECORD

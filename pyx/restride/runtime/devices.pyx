@@ -46,7 +46,7 @@ cdef DeviceId parse_device(object device) except *:
     if device == "cpu":
         return DeviceId(HOST, 0)
     kind, colon, index = str(device).partition(":")
-    if colon and not index.isdecimal():
+    if colon and not (index.isdecimal() and len(index) < 10):
         raise ValueError(f"a device is spelled like 'cpu' or 'cuda:0', not {device!r}")
     return resolve(kind, int(index) if colon else None)
 

@@ -55,6 +55,7 @@ struct CUstream_st {
     size_t done = 0;
     Graph* capture = nullptr;
     bool destroyed = false;
+    enum { NON_BLOCKING, LEGACY, PER_THREAD } kind = NON_BLOCKING;
 };
 
 cudaError_t find_stream(cudaStream_t& stream);

@@ -23,6 +23,7 @@ Schedule schedule = Schedule(setting("STANDIN_SCHEDULE", LATE));
 std::mt19937 chance;
 std::vector<cudaStream_t> busy;
 std::map<int, cudaStream_t> legacy_streams;
+thread_local std::map<int, cudaStream_t> per_thread_streams;
 std::vector<Graph*> captures;
 thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
@@ -54,9 +55,11 @@ cudaError_t check_waitable(cudaEvent_t event) {
 }  // namespace
 
 cudaError_t find_stream(cudaStream_t& stream) {
-    if (!stream || stream == cudaStreamLegacy) {
-        cudaStream_t& legacy = legacy_streams[current_device];
-        stream = legacy = legacy ? legacy : new CUstream_st{current_device};
+    if (stream <= cudaStreamPerThread) {
+        bool own = stream == cudaStreamPerThread;
+        cudaStream_t& found = (own ? per_thread_streams : legacy_streams)[current_device];
+        stream = found = found ? found : new CUstream_st{current_device};
+        stream->kind = own ? CUstream_st::PER_THREAD : CUstream_st::LEGACY;
     }
     REQUIRE(!stream->destroyed, cudaErrorInvalidResourceHandle);
     return cudaSuccess;
@@ -65,6 +68,9 @@ cudaError_t find_stream(cudaStream_t& stream) {
 void enqueue(cudaStream_t stream, Work work, Point after) {
     if (stream->capture) return stream->capture->work.push_back(work);
     if (stream->queued.empty()) busy.push_back(stream);
+    for (cudaStream_t other : busy)  // the legacy stream and the per-thread ones block each other
+        if (stream->kind && other->kind && other->kind != stream->kind && other->device == stream->device)
+            stream->queued.emplace_back(end_of(other), nullptr);
     stream->queued.emplace_back(after, work);
     if (schedule == EAGER) finish(stream);
 }

@@ -1,6 +1,7 @@
 """PyTorch, CuPy and JAX: the real ones on a GPU, and those in ../fakes on the stand-in."""
 
 import gc
+import weakref
 
 import cupy
 import jax
@@ -156,6 +157,17 @@ def test_an_array_is_ready_on_the_stream_that_adopts_it(library):
     array = rs.to(pinned, "cuda", stream=ours)
     with library.using(library.stream()):
         assert_same(library.download(library.adopt(array)), VALUES)
+
+
+def test_the_stream_that_an_interface_names_lasts_as_long_as_its_array():
+    array = rs.asarray(cupy.asarray(VALUES))
+    with CuPy().stream() as stream:
+        assert array.__cuda_array_interface__["stream"] == stream.ptr
+    alive = weakref.ref(stream)
+    del stream
+    assert array.__cuda_array_interface__["stream"] == 1
+    gc.collect()
+    assert alive()
 
 
 def test_tensors_are_pinned_by_pytorch():

@@ -1,7 +1,11 @@
 """Arrays of libraries that restride does not know by name, and Arrays given to such libraries."""
 
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from handmade import Asking, Handmade
 from producers import DEFAULT_KIND, WithDLPack, WithExchangeApi, WithInterface, pinned_like
 from raw_cuda import ForeignStream, call, counting, standin_only
 from support import assert_same
@@ -61,6 +65,9 @@ def test_the_interface_with_strides_records_and_no_elements():
         ({"strides": (4,)}, ValueError, "strides"),
         ({"strides": (1 << 62, 4)}, ValueError, "does not fit"),
         ({"typestr": "|O"}, TypeError, "object"),
+        ({"typestr": None}, TypeError, "typestr"),
+        ({"typestr": "|V4", "descr": [("a", "<u2"), ("b", "<u4")]}, ValueError, "descr"),
+        ({"data": None}, TypeError, "pair"),
     ],
 )
 def test_a_bad_interface_is_refused(changes, error, words):
@@ -76,6 +83,37 @@ def test_a_read_only_interface_is_not_written():
     array.changes = {"data": (array.view.pointer, True)}
     with pytest.raises(ValueError, match="read-only"):
         rs.copyto(array, 0)
+
+
+def test_small_arguments_may_come_through_the_interface(schedule):
+    side, indices = rs.Stream("cuda"), WithInterface(np.array([0, 0]))
+    rs.copyto(indices, rs.to(np.array([2, 1]), "pinned"), stream=side)
+    assert_same(rs.take(VALUES, indices, 0, stream=side), VALUES[[2, 1]])
+    assert_same(rs.pad(VALUES, indices), np.pad(VALUES, [2, 1]))
+    assert type(rs.copy(VALUES, like=indices)) is np.ndarray
+
+
+@pytest.mark.two_gpus
+def test_managed_memory_is_used_from_the_device_that_allocated_it():
+    """DLPack gives such memory the index 0, wherever its producer works."""
+    array = rs.to(VALUES, "cuda:1")
+    assert rs.asarray(Handmade(array, array.pointer, device_type=13)).device == "cuda:1"
+
+
+def test_memory_of_one_threads_own_stream_may_be_dropped_by_another(schedule):
+    per_thread, out = SimpleNamespace(__cuda_stream__=lambda: (0, 2)), pinned_like(VALUES * 0)
+    arrays = [rs.to(pinned_like(VALUES), "cuda", stream=per_thread)]
+    rs.Stream.wrap(per_thread).synchronize()
+    call("cudaMemcpyAsync", out.ctypes.data, arrays[0].pointer, out.nbytes, DEFAULT_KIND, 2)
+
+    def drop():
+        arrays.clear()
+        call("cudaStreamSynchronize", 2)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(drop).result()
+    call("cudaStreamSynchronize", 2)
+    assert_same(out, VALUES)
 
 
 def queue_download(pointer, stream):
@@ -109,6 +147,20 @@ def test_the_interface_of_an_array(schedule):
     assert array.T[::-1].__cuda_array_interface__["strides"] == (-4, 192)
     assert array[:0].__cuda_array_interface__["data"] == (0, False)
     assert not hasattr(rs.asarray(VALUES), "__cuda_array_interface__")
+
+
+def test_the_interface_of_fields_that_are_out_of_order():
+    records = rs.to(np.zeros(3, "u2,u2")[["f1", "f0"]], "cuda")
+    assert records.__cuda_array_interface__["descr"] == [("", "|V4")]
+
+
+@pytest.mark.parametrize("options", [{"dl_device": (1, 0)}, {"copy": True}])
+def test_a_consumer_may_ask_for_a_copy(schedule, options):
+    array = rs.to(rs.to(VALUES, "pinned"), "cuda", stream=rs.Stream("cuda"))
+    copy = rs.asarray(Asking(array.T, **options))
+    assert copy.device == ("cpu" if "dl_device" in options else "cuda:0")
+    assert copy.pointer != array.pointer
+    assert_same(rs.to(copy, "cpu", like=VALUES), VALUES.T)
 
 
 @standin_only
