@@ -35,7 +35,8 @@ def pick(rng, options):
 
 def noise(rng, size):
     start = rng.integers(1 << 19)
-    return np.resize(_NOISE[start : start + size], size)
+    values = _NOISE[start : start + size]
+    return values if len(values) == size else np.resize(values, size)
 
 
 def guarded_bytes(rng, size):
