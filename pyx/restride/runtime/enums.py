@@ -14,6 +14,8 @@ class _NamedInLowerCase(IntEnum):
 
 
 class TargetType(_NamedInLowerCase):
+    """A kind of device, as `Place.target` gives it. CUSTOM stands for every plug-in."""
+
     HOST = 0
     X86 = 1  # served by the host
     CUDA = 2
@@ -21,6 +23,8 @@ class TargetType(_NamedInLowerCase):
 
 
 class PrecisionType(_NamedInLowerCase):
+    """A dtype for a `Place`. FLOAT is float32."""
+
     FLOAT = 0
     INT8 = 1
     FLOAT16 = 2
@@ -41,11 +45,15 @@ class PrecisionType(_NamedInLowerCase):
 
 
 class DataLayoutType(_Named):
+    """An order of axes for a `Place`."""
+
     NCHW = 0
     NHWC = 1
 
 
 class IoDirection(_Named):
+    """Which sides of a target's copy are on the host (H) and on the device (D)."""
+
     HtoH = 0
     HtoD = 1
     DtoH = 2
@@ -53,12 +61,16 @@ class IoDirection(_Named):
 
 
 class PlaceType(_NamedInLowerCase):
+    """A device without its index. GPU means the current CUDA device."""
+
     UNK = -1
     CPU = 0
     GPU = 1
 
 
 class Backend(_NamedInLowerCase):
+    """A kind of device, as `place_type_to_backend` gives it."""
+
     UNDEFINED = 0
     CPU = 1
     GPU = 2

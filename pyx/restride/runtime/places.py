@@ -40,6 +40,7 @@ def place_type_to_device(place_type: int) -> Device:
 
 
 def device_to_place_type(device: object) -> PlaceType:
+    """The PlaceType of a device. A plug-in's has none, and raises NotImplementedError."""
     kind = Device(device).type
     if kind not in _KINDS:
         raise _no_counterpart("device_to_place_type", device)
@@ -47,6 +48,7 @@ def device_to_place_type(device: object) -> PlaceType:
 
 
 def place_type_to_backend(place_type: int) -> Backend:
+    """The Backend for a PlaceType: UNDEFINED for UNK."""
     if place_type == PlaceType.UNK:
         return Backend.UNDEFINED
     return _KINDS[_kind_of_place_type(place_type, "place_type_to_backend")][2]
