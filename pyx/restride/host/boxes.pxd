@@ -12,9 +12,11 @@ cdef struct Boxes:
     int dst_axes  # how many axes make a dense run in the destination
     int src_axes  # and how many of `by_source` make a nearly dense one in the source
     extent_t count
+    stride_t readable_until
     Move inner  # what the workspace is prepared for
     stride_t dst_runs[MOST_OFFSETS]
     stride_t src_runs[MOST_OFFSETS]
+    stride_t run_ends[2]
 
 cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexcept nogil
 cdef void run_boxes(

@@ -7,12 +7,17 @@ its own: when streaming, into the cache first.
 
 from libc.string cimport memcmp
 
-from restride.host.kernels.table cimport Lookahead, Seam, fetch_ahead, kernels, want_ends
+from restride.host.fetching cimport line_starts
+from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
+from restride.host.kernels.table cimport Seam, kernels, knobs
 from restride.host.nest cimport run_tiles
 from restride.host.offsets cimport DESTINATION, MOST_OFFSETS, SOURCE, list_offsets
 from restride.host.schedule cimport FILLS, SHUFFLES, Schedule
+from restride.host.tiling cimport readable_until
 from restride.host.workspace cimport prepare_workspace
-from restride.plan.move cimport Axis, copy_move, has_table, narrow_move, simplify, traffic_of
+from restride.plan.move cimport (
+    Axis, copy_move, element_count, has_table, narrow_move, simplify, traffic_of,
+)
 from restride.plan.planner cimport Plan, extent_of, operands_vary
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
 
@@ -102,11 +107,11 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexc
     """Whether boxes would give the Move that `space` is prepared for much longer runs."""
     cdef const Move* whole = space.schedule.plan.move
     cdef Runs tiled = runs_of_a_tile(&space.schedule), boxed
-    cdef extent_t wanted = BOX_BYTES // 4
+    cdef extent_t most = knobs[16] or BOX_BYTES, wanted = most // 4
     cdef int axis
     if min(tiled.dst, tiled.src) >= SLIVER_BYTES or space.schedule.tiling.method == FILLS:
         return False
-    if operands_vary(whole) or traffic_of(whole) < 16 * BOX_BYTES:
+    if knobs[17] or operands_vary(whole) or traffic_of(whole) < 16 * BOX_BYTES:
         return False
     for axis in range(whole.rank):
         if has_table(&whole.axes[axis]):
@@ -114,7 +119,7 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexc
     boxes.whole = whole
     sort_by_source(boxes)
     boxed = fit_sides(boxes, wanted)
-    while box_bytes(boxes) > BOX_BYTES:
+    while box_bytes(boxes) > most:
         if wanted < CACHE_LINE:
             return False
         wanted = wanted * 3 // 4
@@ -122,8 +127,8 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexc
     boxes.streams, boxes.count = streams and boxed.dst >= 4 * CACHE_LINE, 1
     for axis in range(whole.rank):
         boxes.count *= ceil_div(whole.axes[axis].extent, boxes.sides[axis])
-    boxes.inner.rank = -1
-    return box_bytes(boxes) >= BOX_BYTES // 8 and (
+    boxes.inner.rank, boxes.readable_until = -1, readable_until(whole)
+    return box_bytes(boxes) >= most // 8 and (
         tiled.dst < SLIVER_BYTES and boxed.dst >= 2 * tiled.dst
         or tiled.src < SLIVER_BYTES and boxed.src >= 2 * tiled.src
     )
@@ -161,10 +166,11 @@ cdef void copy_box(Boxes* boxes, Workspace* space, const Move* box, char* buffer
     copy_move(&boxes.inner, &inner)
     if not prepared:
         prepare_workspace(space, &boxes.inner, False)
+        space.schedule.tiling.readable_until = boxes.readable_until
     run_tiles(space, 0, space.schedule.tiles)
 
 
-cdef Lookahead source_runs(Boxes* boxes, const Move* box) noexcept nogil:
+cdef Grid source_runs(Boxes* boxes, const Move* box) noexcept nogil:
     cdef Axis others[MAX_RANK + 2]
     cdef const char* start = <const char*>box.src.at.offset
     cdef extent_t run = box.src.element.size, count
@@ -179,41 +185,49 @@ cdef Lookahead source_runs(Boxes* boxes, const Move* box) noexcept nogil:
     list_offsets(
         boxes.src_runs, others + boxes.src_axes, box.rank - boxes.src_axes, SOURCE, 0, count
     )
-    return Lookahead(start, &boxes.src_runs[0], count, run, 0, run)
+    run = min(ceil_div(run - 1, CACHE_LINE) + 1, MOST_OFFSETS)
+    return Grid(start, &boxes.src_runs[0], line_starts(), count, run)
 
 
-cdef void write_box(
-    Boxes* boxes, const Move* box, const char* buffer, Seam* seam, Lookahead* ahead
-) noexcept nogil:
-    """Stream a box from the buffer, and meanwhile fetch the next one's source."""
+cdef Grid destination_runs(Boxes* boxes, const Move* box) noexcept nogil:
+    """The two ends of each run that a box writes."""
     cdef const Axis* others = box.axes + boxes.dst_axes
     cdef int rank = box.rank - boxes.dst_axes
-    cdef extent_t size = extent_of(box.axes, boxes.dst_axes) * box.dst.element.size
-    cdef extent_t count = extent_of(others, rank), run
-    cdef char* dst = <char*>box.dst.at.offset
-    cdef const stride_t* at = boxes.dst_runs
-    ahead.row_cost = max(count * size // max(ahead.rows_left, 1), 1)
-    list_offsets(boxes.dst_runs, others, rank, DESTINATION, 0, count)
-    for run in range(count):
-        if run + 2 < count:
-            want_ends(dst + at[run + 2], size)
-        fetch_ahead(ahead, size)
-        kernels.stream_run(seam, dst + at[run], buffer + run * size, size)
+    boxes.run_ends[0], boxes.run_ends[1] = 0, run_bytes(boxes, box) - 1
+    list_offsets(boxes.dst_runs, others, rank, DESTINATION, 0, extent_of(others, rank))
+    return Grid(
+        <char*>box.dst.at.offset, &boxes.dst_runs[0], &boxes.run_ends[0], extent_of(others, rank), 2
+    )
+
+
+cdef inline extent_t run_bytes(const Boxes* boxes, const Move* box) noexcept nogil:
+    return extent_of(box.axes, boxes.dst_axes) * box.dst.element.size
 
 
 cdef void run_boxes(
     Boxes* boxes, Workspace* space, char* buffer, extent_t first, extent_t stop
 ) noexcept nogil:
+    """While one box is copied, the next one's source is fetched."""
+    cdef Lookahead* ahead = &space.ahead
     cdef Move box, next
-    cdef Lookahead ahead
-    cdef extent_t number
+    cdef Grid runs
+    cdef extent_t number, run, size, work
     cdef Seam seam
     seam.end = NULL
+    cut_box(&next, boxes, first)
     for number in range(first, stop):
-        cut_box(&box, boxes, number)
-        copy_box(boxes, space, &box, buffer if boxes.streams else NULL)
-        if boxes.streams:
-            cut_box(&next, boxes, min(number + 1, boxes.count - 1))
-            ahead = source_runs(boxes, &next)
-            write_box(boxes, &box, buffer, &seam, &ahead)
-    kernels.end_streaming(&seam)
+        copy_move(&box, &next)
+        cut_box(&next, boxes, min(number + 1, boxes.count - 1))
+        work = element_count(&box) * box.dst.element.size
+        start_cursor(&ahead.src, source_runs(boxes, &next), no_grid(), work << boxes.streams)
+        if not boxes.streams:
+            copy_box(boxes, space, &box, NULL)
+            continue
+        runs, size = destination_runs(boxes, &box), run_bytes(boxes, &box)
+        start_cursor(&ahead.dst, runs, no_grid(), work)
+        copy_box(boxes, space, &box, buffer)
+        for run in range(runs.outers):
+            kernels.stream_run(
+                &seam, <char*>runs.base + runs.outer[run], buffer + run * size, size, ahead
+            )
+    kernels.end_streaming(&seam, 1)

@@ -19,6 +19,8 @@ cdef struct Operand:
     double values[CONVERTED_AT_ONCE + SHORT_PERIOD]
 
 cdef struct Converter:
+    extent_t src_size  # of an element
+    extent_t dst_size
     int count
     Stage stages[12]
     Operands operands[12]

@@ -149,6 +149,7 @@ cdef void prepare_converter(Converter* converter, const Move* move) noexcept nog
     cdef const Conversion* conversion = &move.conversion
     cdef Scalar scalar = move.src.element.scalar, work = conversion.work
     converter.count, converter.computing = 0, -1
+    converter.src_size, converter.dst_size = move.src.element.size, move.dst.element.size
     if move.src.element.swapped:
         append(converter, kernels.swap_bytes[move.src.element.size], OPAQUE)
     if conversion.negates_source:
@@ -175,12 +176,19 @@ cdef void prepare_converter(Converter* converter, const Move* move) noexcept nog
 cdef void convert(
     Converter* converter, char* out, const char* src, extent_t count, extent_t first_element
 ) noexcept nogil:
-    """Convert up to CONVERTED_AT_ONCE elements that follow each other in the Move's order."""
-    cdef int stage
+    """Convert elements that follow each other in the Move's order."""
+    cdef int stage, last = converter.count - 1
+    cdef extent_t done = 0, part
+    cdef const char* data
     cdef char* result
-    if converter.computing >= 0:
-        find_operands(converter, first_element, count)
-    for stage in range(converter.count):
-        result = out if stage == converter.count - 1 else &converter.between[stage & 1][0]
-        converter.stages[stage](result, src, count, &converter.operands[stage])
-        src = result
+    while done < count:
+        part, data = min(count - done, CONVERTED_AT_ONCE), src + done * converter.src_size
+        if converter.computing >= 0:
+            find_operands(converter, first_element + done, part)
+        for stage in range(converter.count):
+            result = &converter.between[stage & 1][0]
+            if stage == last:
+                result = out + done * converter.dst_size
+            converter.stages[stage](result, data, part, &converter.operands[stage])
+            data = result
+        done += part

@@ -19,3 +19,7 @@ cdef inline extent_t cut_start(const Cuts* cuts, extent_t tile) noexcept nogil:
     if tile == cuts.count:
         return cuts.total
     return cuts.head + tile * cuts.size if tile else 0
+
+
+cdef inline extent_t widest_cut(const Cuts* cuts) noexcept nogil:
+    return max(cut_start(cuts, 1), cuts.total - cut_start(cuts, cuts.count - 1))

@@ -11,7 +11,9 @@ from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
 from restride.host.boxes cimport choose_boxes
 from restride.host.nest cimport copy_if_simple
 from restride.host.pool cimport nanoseconds, pool_size, run_together
-from restride.host.tasks cimport Task, Worker, make_tasks, own_worker, run_chunk, run_whole
+from restride.host.tasks cimport (
+    Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
+)
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport Axis, element_count, src_offset, traffic_of
 from restride.plan.planner cimport describe_plan
@@ -109,7 +111,6 @@ cdef void work(void* context, int member) noexcept nogil:
     cdef int turn
     if not worker:  # the caller has one, and does this share too
         return
-    worker.prepared = NULL
     for turn in range(job.range_count):
         chunks = &job.ranges[(member + turn) % job.range_count]
         while not atomic_get(&job.paused):
@@ -120,6 +121,7 @@ cdef void work(void* context, int member) noexcept nogil:
             run_chunk(worker, task, chunk - task.first_chunk, job.streams)
             if nanoseconds() > job.deadline:
                 atomic_set(&job.paused, True)
+    put_down(worker)
 
 
 cdef Worker* callers_worker() except NULL:

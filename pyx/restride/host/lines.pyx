@@ -1,32 +1,30 @@
 """Tiles that are a stretch of one long row: part of an item, a fill, or a shuffle."""
 
 from restride.host.cuts cimport cut_start
-from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Pattern, Rows, fetch_range, kernels
-from restride.host.output cimport MOST_SEAMS, write_run
+from restride.host.fetching cimport aim_along
+from restride.host.kernels.lookahead cimport fetch_ahead, fetch_range
+from restride.host.kernels.table cimport Pattern, Rows, kernels, knobs
+from restride.host.output cimport write_run
 from restride.host.schedule cimport Planes, Schedule, Tiling
 from restride.plan.planner cimport Plan
 from restride.plan.sizes cimport magnitude, stride_t
 
 
-cdef enum:
-    HEAD_START_BYTES = 1024  # of the next row; then the hardware's prefetcher has caught on
-
-
 cdef void run_piece(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef extent_t first = cut_start(&tiling.rows, at.row_tile), size = space.output.src_size
-    cdef extent_t stop = cut_start(&tiling.rows, at.row_tile + 1), count = stop - first
-    if next and next.row_tile == 0 and tiling.looks_ahead:
-        fetch_range(next.src, min(HEAD_START_BYTES, count * size))
-    while first < stop:
-        if space.output.converts and tiling.looks_ahead:  # memory would idle while it is written
-            count = min(stop - first, space.schedule.burst, CONVERTED_AT_ONCE)
-            fetch_range(at.src + (first + 2 * count) * size, count * size)
-        write_run(
-            &space.output, at.dst + first * space.output.dst_size, at.src + first * size, count,
-            at.element + first,
+    cdef extent_t count = cut_start(&tiling.rows, at.row_tile + 1) - first
+    cdef const char* src = at.src + first * size
+    if tiling.streams and not knobs[15]:
+        aim_along(
+            &space.ahead, src, count * size,
+            next.src + cut_start(&tiling.rows, next.row_tile) * size if next else NULL,
+            count * space.output.dst_size,
         )
-        first += count
+    write_run(
+        &space.output, at.dst + first * space.output.dst_size, src, count, at.element + first,
+        &space.ahead,
+    )
 
 
 cdef void run_fill(Workspace* space, const Position* at) noexcept nogil:
@@ -42,7 +40,7 @@ cdef void run_fill(Workspace* space, const Position* at) noexcept nogil:
         steps = min(stop - first, schedule.burst)
         write_run(
             &space.output, at.dst + first * plan.dst_item, space.buffer, steps * plan.run,
-            at.element + first * plan.run,
+            at.element + first * plan.run, &space.ahead,
         )
         first += steps
 
@@ -63,10 +61,10 @@ cdef void write_planes(
     cdef const Planes* planes = &space.schedule.planes
     cdef extent_t plane
     for plane in range(planes.count):
-        space.output.seam = &space.output.seams[plane % MOST_SEAMS]
+        space.output.seam = &space.output.seams[plane]
         write_run(
             &space.output, dst + planes.offsets[plane], data + plane * planes.pitch,
-            steps * planes.cell_elements, element + planes.elements[plane],
+            steps * planes.cell_elements, element + planes.elements[plane], &space.ahead,
         )
 
 
@@ -90,6 +88,8 @@ cdef void run_shuffle(Workspace* space, const Position* at, const Position* next
         dst = at.dst + first * axis.dst
         out = buffer if tiling.buffered else dst
         rows = Rows(out, at.src + first * axis.src, steps, 1, 0, 0)
+        if not tiling.buffered:
+            fetch_ahead(&space.ahead, steps * pattern.out_step * space.schedule.planes.count)
         kernels.shuffle(&rows, pattern)
         if tiling.buffered:
             write_planes(space, dst, buffer, steps, at.element + first * axis.scale)
@@ -112,6 +112,10 @@ cdef void run_repeated_shuffle(
             rows.out, rows.out_pitch = at.dst + first * outer.dst, outer.dst
         for row in range(rows.count if schedule.tiling.looks_ahead else 0):
             fetch_steps(&schedule.pattern, rows.src + (most + row) * outer.src, 0, steps)
+        if not schedule.tiling.buffered:
+            fetch_ahead(
+                &space.ahead, rows.count * steps * schedule.pattern.out_step * schedule.planes.count
+            )
         kernels.shuffle(&rows, &schedule.pattern)
         for row in range(0 if not schedule.tiling.buffered else 1 if adjoin else rows.count):
             write_planes(

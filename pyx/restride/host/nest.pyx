@@ -4,7 +4,6 @@ from libc.string cimport memcpy
 
 from restride.host.kernels.table cimport kernels
 from restride.host.lines cimport run_fill, run_piece, run_repeated_shuffle, run_shuffle
-from restride.host.output cimport close_output
 from restride.host.schedule cimport FILLS, RUNS, SHUFFLES, Loop, Method
 from restride.host.tiles cimport run_repeated_tile, run_tile
 from restride.host.workspace cimport Position
@@ -77,10 +76,9 @@ cdef void descend(
 ) noexcept nogil:
     """Visit tiles `first` to `stop` of those under `at`."""
     if depth == 0:
-        if at.column_tile < walk.space.schedule.tiling.columns.count:  # a band may overhang
-            if walk.waiting:
-                visit(walk.space, &walk.previous, at)
-            walk.previous, walk.waiting = at[0], True
+        if walk.waiting:
+            visit(walk.space, &walk.previous, at)
+        walk.previous, walk.waiting = at[0], True
         return
     cdef const Loop* loop = &walk.space.schedule.loops[depth - 1]
     if depth == 1 and walk.space.schedule.tiling.repeats:
@@ -104,7 +102,7 @@ cdef void descend(
 
 
 cdef void run_tiles(Workspace* space, extent_t first, extent_t stop) noexcept nogil:
-    """Run part of the Move that `space` is prepared for."""
+    """Run part of the Move that `space` is prepared for. Its output is left open."""
     cdef const Plan* plan = &space.schedule.plan
     cdef Position origin = Position(
         <char*>plan.move.dst.at.offset + plan.dst_start,
@@ -117,4 +115,3 @@ cdef void run_tiles(Workspace* space, extent_t first, extent_t stop) noexcept no
         descend(&walk, &origin, space.schedule.depth, first, stop)
     if walk.waiting:
         visit(space, &walk.previous, NULL)
-    close_output(&space.output)

@@ -9,14 +9,18 @@ cdef enum Field:
     SHIFT
 
 cdef enum:
-    MOST_OFFSETS = 2048
+    MOST_OFFSETS = 3200
 
 # The offsets of a range of positions in a group of axes: `base + at[i]`.
 cdef struct Offsets:
     stride_t base
     const stride_t* at  # `listed`, or part of an axis's own table
-    extent_t phase  # the position that `listed` starts from
+    extent_t phase  # the position that `at` starts from
     extent_t count
+    int rank  # of the axes that `at` goes over
+    extent_t version  # changes whenever `at` does
+    extent_t highest_version
+    stride_t highest
     stride_t listed[MOST_OFFSETS]
 
 cdef void list_offsets(
@@ -25,6 +29,7 @@ cdef void list_offsets(
 cdef void seek(
     Offsets* offsets, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil
+cdef stride_t highest_offset(Offsets* offsets) noexcept nogil
 
 
 cdef inline stride_t stride_in(const Axis* axis, Field field) noexcept nogil:

@@ -113,15 +113,39 @@ cdef void list_offsets(
 cdef void seek(
     Offsets* offsets, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil:
-    """Steps of the outermost axis go into the base, so the same list often serves again."""
-    cdef extent_t inner
-    offsets.base, offsets.at = 0, &offsets.listed[0]
-    if rank == 1 and table_in(axes, field):
-        offsets.at = table_in(axes, field) + first
+    """Only the axes that the range moves along are listed, and the steps of the last of those go
+    into the base, so the same list often serves again."""
+    cdef extent_t inner = 1, phase = first
+    cdef int listed = min(rank, 1)
+    while listed < rank and first % (inner * axes[listed - 1].extent) + count > (
+        inner * axes[listed - 1].extent
+    ):
+        inner *= axes[listed - 1].extent
+        listed += 1
+    cdef bint indexed = rank and table_in(&axes[listed - 1], field)
+    cdef int based = listed if indexed or not rank else listed - 1
+    offsets.base = 0
+    if first and rank == 1 and not indexed:
+        offsets.base, phase = first * stride_in(axes, field), 0
+    elif based < rank and (first or rank > 1):
+        inner = extent_of(axes, based)
+        phase = first % inner
+        list_offsets(&offsets.base, axes + based, rank - based, field, first // inner, 1)
+    if offsets.phase == phase and offsets.rank == listed and offsets.count >= count:
         return
-    if first and not table_in(&axes[rank - 1], field):
-        inner = extent_of(axes, rank - 1)
-        offsets.base, first = first // inner * stride_in(&axes[rank - 1], field), first % inner
-    if offsets.phase != first or offsets.count < count:
-        offsets.phase, offsets.count = first, count
-        list_offsets(offsets.listed, axes, rank, field, first, count)
+    offsets.phase, offsets.count, offsets.rank = phase, count, listed
+    offsets.version += 1
+    if indexed and listed == 1:
+        offsets.at = table_in(axes, field) + phase
+    else:
+        offsets.at = &offsets.listed[0]
+        list_offsets(offsets.listed, axes, listed, field, phase, count)
+
+
+cdef stride_t highest_offset(Offsets* offsets) noexcept nogil:
+    cdef extent_t i
+    if offsets.highest_version != offsets.version:
+        offsets.highest_version, offsets.highest = offsets.version, offsets.at[0]
+        for i in range(offsets.count):
+            offsets.highest = max(offsets.highest, offsets.at[i])
+    return offsets.highest

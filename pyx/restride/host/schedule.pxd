@@ -13,7 +13,6 @@ cdef enum Method:  # how one tile is done
     FILLS
     SHUFFLES
     ZIPS  # the transposition kernels
-    STREAMED_ZIPS  # the one that writes whole lines straight past the cache
     ITEMS
     WIDE_ITEMS  # each written straight from the source
 
@@ -31,15 +30,14 @@ cdef struct Tiling:
     Cuts columns
     bint streams
     bint buffered  # tiles are gathered into the buffer, then written out
-    bint looks_ahead  # the next tile's source is fetched meanwhile
+    bint looks_ahead  # the source is fetched before it is wanted
     bint repeats  # one tile takes its axes whole, so the first outer loop can go inside it
     bint dense_rows  # `along` is dense in the destination
     bint packed  # neighbouring columns adjoin in the destination, so they do in the buffer
     bint gapped  # `across` skips source items
     bint narrow  # source rows are shorter than a lane
-    bint crowded  # source rows fall into the same few cache sets
-    extent_t strip_bytes  # of each source row, transposed at once
-    extent_t shared_rows  # also gathered from the next tile, to finish each column's last line
+    bint in_phase  # the columns all start at the same place in a line
+    stride_t readable_until  # narrow rows that end before this address may be read past
 
 cdef struct Planes:  # of a shuffle
     extent_t count

@@ -3,10 +3,11 @@
 from libc.string cimport memset
 
 from restride.host.cuts cimport cut_at_lines
+from restride.host.kernels.table cimport knobs
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.tiling cimport tile_groups
-from restride.plan.move cimport element_count, has_table, plain_axis
+from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
 from restride.plan.planner cimport CONTIGUOUS, FILL, SHUFFLE, dst_address, extent_of, plan_move
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 
@@ -15,7 +16,7 @@ cdef enum:
     LONG_ITEM_BYTES = 2048
     PIECE_BYTES = 32 << 10  # of a long item or row
     BURST_BYTES = 2048  # through the buffer; four times as much straight to the destination
-    BAND_COLUMNS = 8192
+    NEAR_BYTES = 1 << 20  # a Move this small is likely to be in L2, and is not fetched ahead
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
 
 
@@ -44,7 +45,7 @@ cdef bint fit_shuffle(Schedule* schedule) noexcept nogil:
     cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item, plane
     planes.count, planes.cell_elements = extent_of(long_axis + 1, plan.across), cell * plan.run
     fit_long_row(schedule, SHUFFLES, long_axis.extent, size, long_axis.dst)
-    schedule.tiling.looks_ahead &= magnitude(long_axis.src) <= max(2 * size, CACHE_LINE)
+    schedule.tiling.looks_ahead &= schedule.tiling.streams and magnitude(long_axis.src) <= max(2 * size, CACHE_LINE)
     list_offsets(planes.offsets, long_axis + 1, plan.across, DESTINATION, 0, planes.count)
     if schedule.tiling.buffered:
         list_offsets(planes.elements, long_axis + 1, plan.across, SCALE, 0, planes.count)
@@ -77,20 +78,10 @@ cdef void add_loop(
 cdef void add_loops(Schedule* schedule) noexcept nogil:
     cdef const Plan* plan = &schedule.plan
     cdef const Tiling* tiling = &schedule.tiling
-    cdef Axis rows = plain_axis(tiling.rows.count, 0, 0)
-    cdef extent_t bands, band
     cdef int position
     schedule.depth, schedule.tiles = 0, 1
-    if tiling.streams and tiling.columns.count > 1:
-        # Reading on along the source rows is what prefetchers like. Bands bound the pages in use.
-        bands = ceil_div(tiling.columns.total, BAND_COLUMNS)
-        band = ceil_div(tiling.columns.count, bands)
-        add_loop(schedule, plain_axis(band, 0, 0), 0, 1)
-        add_loop(schedule, rows, 1, 0)
-        add_loop(schedule, plain_axis(ceil_div(tiling.columns.count, band), 0, 0), 0, band)
-    else:
-        add_loop(schedule, rows, 1, 0)
-        add_loop(schedule, plain_axis(tiling.columns.count, 0, 0), 0, 1)
+    add_loop(schedule, plain_axis(tiling.rows.count, 0, 0), 1, 0)
+    add_loop(schedule, plain_axis(tiling.columns.count, 0, 0), 0, 1)
     for position in range(0 if tiling.method == RUNS else plan.along + plan.across, plan.rank):
         add_loop(schedule, plan.axes[position], 0, 0)
 
@@ -100,7 +91,7 @@ cdef bint fit(Schedule* schedule, bint streams) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Move* move = plan.move
     memset(tiling, 0, sizeof(Tiling))
-    tiling.streams = tiling.looks_ahead = streams
+    tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > (knobs[14] or NEAR_BYTES)
     tiling.buffered, tiling.dense_rows = streams or move.conversion.active, True
     schedule.planes.count = 1
     if plan.kind == CONTIGUOUS or max(plan.src_item, plan.dst_item) >= LONG_ITEM_BYTES:

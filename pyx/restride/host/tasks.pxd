@@ -33,5 +33,6 @@ cdef Worker* own_worker() noexcept nogil
 cdef Py_ssize_t make_tasks(
     Task* tasks, Move** moves, Py_ssize_t count, extent_t chunk_bytes
 ) noexcept nogil
+cdef void put_down(Worker* worker) noexcept nogil
 cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nogil
 cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint streams) noexcept nogil

@@ -2,11 +2,15 @@
 
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport free
+from libc.string cimport memset
 from posix.stdlib cimport posix_memalign
 
 from restride.host.boxes cimport choose_boxes, run_boxes
-from restride.host.kernels.table cimport Seam, fetch_range, kernels
+from restride.host.fetching cimport aim_at_stretch
+from restride.host.kernels.lookahead cimport Lookahead
+from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport copy_if_simple, run_tiles
+from restride.host.output cimport close_output
 from restride.host.pthread cimport (
     pthread_getspecific, pthread_key_create, pthread_key_t, pthread_setspecific,
 )
@@ -14,13 +18,12 @@ from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport (
     Axis, copy_move, element_count, footprint, narrow_move, simplify, traffic_of,
 )
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
 from restride.plan.view cimport Span, View, span_of
 
 
 cdef enum:
     MOST_BANDED = 256
-    STREAMED_AT_ONCE = 512
     LEAST_STREAMED_BYTES = 8192  # of a small Move among many
 
 cdef pthread_key_t worker_key
@@ -32,6 +35,7 @@ cdef Worker* own_worker() noexcept nogil:
     """Too large for a small stack, so it is kept until the thread ends. NULL without memory."""
     cdef void* worker = pthread_getspecific(worker_key)
     if not worker and posix_memalign(&worker, CACHE_LINE, sizeof(Worker)) == 0:
+        memset(worker, 0, sizeof(Worker))
         pthread_setspecific(worker_key, worker)
     return <Worker*>worker
 
@@ -126,11 +130,24 @@ cdef Py_ssize_t make_tasks(
     return made
 
 
-cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nogil:
+cdef void put_down(Worker* worker) noexcept nogil:
+    """Finish the lines that were held back for the next chunk of the same Move."""
+    if worker.prepared and not worker.boxed:
+        close_output(&worker.space.output)
+    worker.prepared = NULL
+    worker.space.ahead.src.rate = worker.space.ahead.dst.rate = 0
+
+
+cdef void run_at_once(Worker* worker, const Move* move, bint streams) noexcept nogil:
     if streams or not copy_if_simple(move):
-        worker.prepared = NULL
         prepare_workspace(&worker.space, move, streams)
         run_tiles(&worker.space, 0, worker.space.schedule.tiles)
+        close_output(&worker.space.output)
+
+
+cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nogil:
+    run_at_once(worker, move, streams)
+    put_down(worker)
 
 
 cdef Span main_source(const Task* task, extent_t start, extent_t size) noexcept nogil:
@@ -147,40 +164,33 @@ cdef Span main_source(const Task* task, extent_t start, extent_t size) noexcept 
     return Span(0, 0)
 
 
-cdef void stream_band(
-    const Task* task, Seam* seam, const char* band, extent_t start, extent_t size
-) noexcept nogil:
-    """Write a finished band, and meanwhile fetch the next one's source."""
-    cdef extent_t left = min(size, reach_of(task.moves[0]) - start - size), done = 0, part
-    cdef Span next = main_source(task, start + size, left) if left else Span(0, 0)
-    cdef extent_t ahead = round_up((next.stop - next.start) * STREAMED_AT_ONCE // size, CACHE_LINE)
-    while done < size:
-        part = min(size - done, STREAMED_AT_ONCE)
-        fetch_range(<const char*>next.start, min(ahead, next.stop - next.start))
-        kernels.stream_run(seam, <char*>task.start + start + done, band + done, part)
-        next.start, done = next.start + ahead, done + part
-
-
 cdef void run_bands(
     Worker* worker, const Task* task, extent_t first, extent_t stop, bint streams
 ) noexcept nogil:
     """When streaming, each band is put together in the cache and written once."""
-    cdef extent_t band, start, size
+    cdef extent_t band, start, size, left
     cdef Py_ssize_t position
     cdef Move part
+    cdef Lookahead* ahead = &worker.space.ahead
+    cdef Span next
     cdef Seam seam
     seam.end = NULL
     for band in range(first, stop):
         start = band * band_bytes(task)
         size = min(band_bytes(task), reach_of(task.moves[0]) - start)
+        left = min(size, reach_of(task.moves[0]) - start - size)
+        if streams and left:
+            next = main_source(task, start + size, left)
+            aim_at_stretch(ahead, <const char*>next.start, next.stop - next.start, 2 * size)
         for position in range(task.count):
             cut_band(&part, task.moves[position], start, size)
             if streams:
                 part.dst.at.offset += <stride_t>worker.band - (task.start + start)
-            run_whole(worker, &part, False)
+            run_at_once(worker, &part, False)
         if streams:
-            stream_band(task, &seam, worker.band, start, size)
-    kernels.end_streaming(&seam)
+            kernels.stream_run(&seam, <char*>task.start + start, worker.band, size, ahead)
+    kernels.end_streaming(&seam, 1)
+    put_down(worker)
 
 
 cdef inline extent_t share(extent_t total, extent_t chunk, extent_t chunks) noexcept nogil:
@@ -191,6 +201,8 @@ cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint strea
     cdef Py_ssize_t position
     cdef extent_t total, first, stop
     cdef bint large
+    if worker.prepared != task.moves[0]:
+        put_down(worker)
     if task.sharing == BUNDLED:
         for position in range(task.count):
             large = traffic_of(task.moves[position]) > LEAST_STREAMED_BYTES
@@ -202,7 +214,7 @@ cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint strea
             streams and task.covers,
         )
     else:
-        if worker.prepared != task.moves[0]:
+        if not worker.prepared:
             worker.prepared = task.moves[0]
             prepare_workspace(&worker.space, worker.prepared, streams)
             worker.boxed = choose_boxes(&worker.boxes, &worker.space, streams)

@@ -1,19 +1,21 @@
 """Runs one tile over two groups of axes: finds its offsets, and hands it to its kernel."""
 
 from restride.host.cuts cimport cut_start
-from restride.host.kernels.table cimport LANE, Block, Lookahead, fetch_ahead, kernels, want_ends
-from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, list_offsets, seek
+from restride.host.fetching cimport Probes, line_starts, list_probes, probe
+from restride.host.kernels.lookahead cimport LEAD_LINES, Grid, fetch_lines, no_grid, start_cursor
+from restride.host.kernels.table cimport LANE, MOST_SEAMS, Block, kernels, knobs
+from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, Offsets, list_offsets, seek
 from restride.host.output cimport write_run
-from restride.host.schedule cimport STREAMED_ZIPS, WIDE_ITEMS, ZIPS, Tiling
+from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Tiling
 from restride.host.strips cimport Tile, element_at, run_buffered
 from restride.plan.move cimport dst_offset, src_offset
 from restride.plan.planner cimport Plan
-from restride.plan.sizes cimport CACHE_LINE, magnitude, stride_t
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, stride_t
 
 
-cdef inline extent_t rows_gathered(const Tiling* tiling, extent_t row_tile) noexcept nogil:
-    cdef extent_t stop = cut_start(&tiling.rows, row_tile + 1) + tiling.shared_rows
-    return min(stop, tiling.rows.total) - cut_start(&tiling.rows, row_tile)
+cdef enum:
+    SHORT_ROW_BYTES = 512  # a tile this narrow is fetched row by row
+    SHORT_COLUMN_BYTES = 512  # the hardware follows longer ones by itself
 
 
 cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogil:
@@ -24,15 +26,8 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     cdef Block* block = &tile.block
     cdef extent_t row = cut_start(&tiling.rows, at.row_tile)
     cdef extent_t column = cut_start(&tiling.columns, at.column_tile)
-    block.rows, block.item = rows_gathered(tiling, at.row_tile), plan.src_item
+    block.rows, block.item = cut_start(&tiling.rows, at.row_tile + 1) - row, plan.src_item
     block.columns = cut_start(&tiling.columns, at.column_tile + 1) - column
-    tile.own_rows = cut_start(&tiling.rows, at.row_tile + 1) - row
-    tile.follows = row and tiling.shared_rows
-    tile.element = tile.ahead.rows_left = tile.ahead.credit = 0
-    tile.may_read_on = (
-        tiling.narrow and plan.along == 1 and 0 < along.src < CACHE_LINE and not along.src_table
-        and row + block.rows + 2 * LANE <= tiling.rows.total
-    )
     seek(&space.src_rows, along, plan.along, SOURCE, row, block.rows)
     seek(&space.src_columns, across, plan.across, SOURCE, column, block.columns)
     seek(&space.dst_columns, across, plan.across, DESTINATION, column, block.columns)
@@ -45,178 +40,147 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     else:
         seek(&space.dst_rows, along, plan.along, DESTINATION, row, block.rows)
         block.out, block.out_rows = block.out + space.dst_rows.base, space.dst_rows.at
-    if space.output.converts:
+    tile.element = 0
+    if space.output.varies:
         seek(&space.column_elements, across, plan.across, SCALE, column, block.columns)
         tile.element = at.element + row * plan.run + space.column_elements.base
 
 
-cdef bint aim_at_columns(Tile* tile, const char* next) noexcept nogil:
-    """Indexed rows may jump about within a short stretch, which is then best fetched whole."""
-    cdef const Block* block = &tile.block
-    cdef stride_t low = block.src_rows[0], high = low
-    cdef extent_t row, size = block.rows * block.item
-    for row in range(block.rows):
-        low, high = min(low, block.src_rows[row]), max(high, block.src_rows[row])
-    if high - low > block.rows * CACHE_LINE // 2:
-        return False
-    tile.ahead = Lookahead(next + low, block.src_columns, block.columns, high - low + 1, 0, size)
-    return True
+cdef inline extent_t work_of(const Workspace* space, const Block* block) noexcept nogil:
+    """A buffered tile handles each item twice, and memory should be kept busy through both."""
+    cdef const Plan* plan = &space.schedule.plan
+    cdef extent_t item = plan.dst_item + (plan.src_item if space.schedule.tiling.buffered else 0)
+    return block.rows * block.columns * item
 
 
-cdef void aim_ahead(Workspace* space, Tile* tile, const Position* next) noexcept nogil:
-    """Point the lookahead at the next tile's source rows, if those are nearly dense."""
+cdef Grid grid_of(
+    Workspace* space, const Block* block, const Offsets* rows, extent_t count, Probes* probes
+) noexcept nogil:
+    """The lines that a tile with these rows reads, in the order that it wants them."""
+    cdef const Probes* columns = &space.column_probes
+    cdef stride_t first = columns.at[0], last = columns.at[columns.count - 1]
+    cdef extent_t span = max(last - first, first - last)
+    if span < min(columns.count * CACHE_LINE, knobs[1] or SHORT_ROW_BYTES):
+        probe(probes, rows, count, span + 1)
+        return Grid(block.src + min(first, last), line_starts(), &probes.at[0], 1, probes.count)
+    probe(probes, rows, count, 1)
+    return Grid(block.src, &columns.at[0], &probes.at[0], columns.count, probes.count)
+
+
+cdef void aim_at_source(Workspace* space, const Block* block, Grid next) noexcept nogil:
+    """The start of this tile was fetched during the last, and the next one's is fetched now."""
+    cdef Grid own = no_grid()
+    cdef extent_t lead = min(ceil_div(knobs[2] or LEAD_LINES, max(next.inners, 1)) + 1, next.outers)
+    if lead < next.outers:
+        own = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
+        own.outer, own.outers = own.outer + lead, own.outers - lead
+    next.outers = lead
+    start_cursor(&space.ahead.src, own, next, work_of(space, block))
+
+
+cdef Grid grid_of_next(Workspace* space, const Block* block, const Position* next) noexcept nogil:
+    """Its columns are taken to lie as this tile's do."""
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef const Plan* plan = &space.schedule.plan
-    cdef const Block* block = &tile.block
-    cdef stride_t reach = block.src_columns[block.columns - 1] - block.src_columns[0], start
-    cdef extent_t rows = rows_gathered(tiling, next.row_tile), size = block.columns * block.item
+    cdef extent_t row = cut_start(&tiling.rows, next.row_tile)
+    cdef extent_t rows = cut_start(&tiling.rows, next.row_tile + 1) - row
+    cdef stride_t start
+    cdef Block moved = block[0]
     list_offsets(
         &start, plan.axes + plan.along, plan.across, SOURCE,
         cut_start(&tiling.columns, next.column_tile), 1,
     )
-    if plan.axes[0].src_table and aim_at_columns(tile, next.src + start - block.src_columns[0]):
-        return
-    if magnitude(reach) > 4 * size:
-        return
-    seek(
-        &space.next_src_rows, plan.axes, plan.along, SOURCE, cut_start(&tiling.rows, next.row_tile),
-        rows,
-    )
-    # A buffered tile handles each byte twice, and memory should be kept busy through both.
-    tile.ahead = Lookahead(
-        next.src + space.next_src_rows.base + start + min(reach, 0), space.next_src_rows.at,
-        rows, magnitude(reach) + block.item, 0, 2 * size if tiling.buffered else size,
-    )
+    seek(&space.next_src_rows, plan.axes, plan.along, SOURCE, row, rows)
+    moved.src = next.src + space.next_src_rows.base + start - block.src_columns[0]
+    return grid_of(space, &moved, &space.next_src_rows, rows, &space.next_row_probes)
 
 
-cdef void run_wide_items(Workspace* space, Tile* tile) noexcept nogil:
+cdef void aim_at_destination(
+    Workspace* space, const Block* block, extent_t row_tile
+) noexcept nogil:
+    """An ordinary store reads its line first. When streaming, only a column's ends take one."""
+    cdef const Tiling* tiling = &space.schedule.tiling
+    cdef extent_t size = block.rows * space.schedule.plan.dst_item, count = 0
+    cdef stride_t* ends = space.column_ends
+    cdef size_t first = <size_t>block.out + block.out_columns[0]
+    space.ahead.dst.rate = 0
+    if tiling.packed or not tiling.dense_rows or knobs[3]:
+        return
+    cdef Grid grid = Grid(block.out, block.out_columns, ends, block.columns, 0)
+    if tiling.streams:
+        if row_tile == 0 and (first % CACHE_LINE or not tiling.in_phase):
+            ends[0], grid.inners = 0, 1
+        if row_tile == tiling.rows.count - 1 and (
+            (first + size) % CACHE_LINE or not tiling.in_phase
+        ):
+            ends[grid.inners] = size - 1
+            grid.inners += 1
+    elif size <= SHORT_COLUMN_BYTES:
+        grid.inner, grid.inners = line_starts(), ceil_div(size, CACHE_LINE) + (not tiling.in_phase)
+    if grid.inners:
+        start_cursor(&space.ahead.dst, grid, no_grid(), work_of(space, block))
+        fetch_lines(&space.ahead.dst, knobs[4] or CACHE_LINE)
+
+
+cdef void run_wide_items(Workspace* space, const Tile* tile) noexcept nogil:
     cdef const Plan* plan = &space.schedule.plan
     cdef const Block* block = &tile.block
     cdef extent_t row, column
     cdef char* dst
     for column in range(block.columns):
+        space.output.seam = &space.output.seams[column % MOST_SEAMS]
         for row in range(block.rows):
             dst = block.out + block.out_columns[column]
             dst += block.out_rows[row] if block.out_rows else row * block.out_step
-            fetch_ahead(&tile.ahead, block.item)
             write_run(
                 &space.output, dst, block.src + block.src_columns[column] + block.src_rows[row],
-                plan.run, element_at(space, tile, column) + row * plan.run,
+                plan.run, element_at(space, tile, column) + row * plan.run, &space.ahead,
             )
 
 
-cdef inline Block some_rows(const Block* block, extent_t first, extent_t stop) noexcept nogil:
-    cdef Block part = block[0]
-    part.out += first * part.item
-    part.src_rows += first
-    part.rows = stop - first
-    return part
-
-
-cdef inline void copy_rows(const Block* block, extent_t first, extent_t stop) noexcept nogil:
-    cdef Block part = some_rows(block, first, stop)
-    if first < stop:
-        kernels.copy_items(&part, NULL)
-
-
-cdef void run_zips(const Block* block) noexcept nogil:
+cdef void run_zips(Workspace* space, const Block* block) noexcept nogil:
     """The kernel for odd widths spills, so it stops two rows early, and those then cover it."""
-    cdef bint odd = LANE % block.item
-    cdef Block part = some_rows(block, 0, block.rows - 2 * odd)
-    if part.rows * block.item < kernels.vector_bytes or block.columns * block.item < LANE:
-        part.rows = 0
-    else:
-        part.src, part.out = part.src + part.src_columns[0], part.out + part.out_columns[0]
-        (kernels.transpose_odd if odd else kernels.transpose)(&part, NULL)
-    copy_rows(block, part.rows, block.rows)
-
-
-cdef inline Block some_columns(const Block* block, extent_t first, extent_t stop) noexcept nogil:
+    cdef const Plan* plan = &space.schedule.plan
+    cdef bint odd = LANE % block.item != 0
     cdef Block part = block[0]
-    part.out_columns += first
-    part.src_columns += first
-    part.columns = stop - first
-    return part
+    part.rows -= 2 * odd
+    cdef bint short = part.rows * block.item < kernels.vector_bytes
+    if block.columns * block.item < LANE or short and (odd or not kernels.has_masks):
+        kernels.copy_items(block, &space.ahead)
+        return
+    part.src += block.src_columns[0]
+    if plan.across == 1 and not short and not plan.axes[plan.along].dst_table:
+        part.out, part.out_columns = part.out + block.out_columns[0], NULL
+    if not odd:
+        kernels.transpose(&part, &space.ahead)
+        return
+    kernels.transpose_odd(&part, &space.ahead)
+    part = block[0]
+    part.out += (block.rows - 2) * block.item
+    part.src_rows, part.rows = part.src_rows + block.rows - 2, 2
+    kernels.copy_items(&part, &space.ahead)
 
 
-cdef inline void stream_rows(Block part, Lookahead* ahead) noexcept nogil:
-    part.src += part.src_columns[0]
-    kernels.transpose_streaming(&part, ahead)
-
-
-cdef void stream_joints(
-    const Block* strip, extent_t first, extent_t stop, Lookahead* ahead
-) noexcept nogil:
-    """Where columns adjoin, one's last rows and the next one's first make a whole line."""
-    cdef stride_t rows[CACHE_LINE]
-    cdef extent_t tail = strip.rows - stop, row
-    cdef Block joints = some_columns(strip, 0, strip.columns - 1)
-    for row in range(tail):
-        rows[row] = strip.src_rows[stop + row]
-    for row in range(first):
-        rows[tail + row] = strip.src_rows[row] + strip.item
-    joints.out += stop * strip.item
-    joints.src_rows, joints.rows = &rows[0], tail + first
-    stream_rows(joints, ahead)
-
-
-cdef inline bint columns_adjoin(const Block* block) noexcept nogil:
-    cdef extent_t column
-    for column in range(1, block.columns):
-        if block.out_columns[column] - block.out_columns[column - 1] != block.rows * block.item:
-            return False
-    return True
-
-
-cdef void run_streamed_zips(Workspace* space, Tile* tile) noexcept nogil:
-    """The whole lines of each output row are streamed; its ends are stored the usual way."""
-    cdef const Block* block = &tile.block
-    cdef extent_t width = space.schedule.tiling.strip_bytes // block.item, done = 0, count, column
-    cdef extent_t head = -<size_t>(block.out + block.out_columns[0]) % CACHE_LINE
-    cdef extent_t line = CACHE_LINE // block.item, first = min(head // block.item, block.rows)
-    cdef extent_t stop = first + (block.rows - first) // line * line
-    cdef bint joined = head and block.columns > line and columns_adjoin(block)
-    cdef Block strip
-    while done < block.columns:
-        count = width if block.columns - done > width + line else block.columns - done
-        strip = some_columns(block, done, done + count)
-        for column in range(count if stop - first < block.rows and not joined else 0):
-            want_ends(strip.out + strip.out_columns[column], strip.rows * strip.item)
-        stream_rows(some_rows(&strip, first, stop), &tile.ahead)
-        if joined:
-            strip.columns = min(count + 1, block.columns - done)
-            stream_joints(&strip, first, stop, &tile.ahead)
-        else:
-            copy_rows(&strip, 0, first)
-            copy_rows(&strip, stop, strip.rows)
-        done += count
-    if joined:
-        strip = some_columns(block, 0, 1)
-        copy_rows(&strip, 0, first)
-        strip = some_columns(block, block.columns - 1, block.columns)
-        copy_rows(&strip, stop, strip.rows)
-
-
-cdef inline void run_located(Workspace* space, Tile* tile) noexcept nogil:
+cdef inline void run_located(Workspace* space, const Tile* tile) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
     if tiling.buffered:
         run_buffered(space, tile)
     elif tiling.method == WIDE_ITEMS:
         run_wide_items(space, tile)
-    elif tiling.method == STREAMED_ZIPS:
-        run_streamed_zips(space, tile)
     elif tiling.method == ZIPS:
-        run_zips(&tile.block)
+        run_zips(space, &tile.block)
     else:
-        kernels.copy_items(&tile.block, &tile.ahead)
+        kernels.copy_items(&tile.block, &space.ahead)
 
 
 cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     """`next` is the tile that this thread runs after this one, or NULL."""
     cdef Tile tile
     locate(space, &tile, at)
-    if next and space.schedule.tiling.looks_ahead:
-        aim_ahead(space, &tile, next)
+    if space.schedule.tiling.looks_ahead:
+        probe(&space.column_probes, &space.src_columns, tile.block.columns, tile.block.item)
+        aim_at_source(space, &tile.block, grid_of_next(space, &tile.block, next if next else at))
+        aim_at_destination(space, &tile.block, at.row_tile)
     run_located(space, &tile)
 
 
@@ -225,12 +189,24 @@ cdef void run_repeated_tile(
 ) noexcept nogil:
     """The same tile at each of these steps of an outer axis."""
     cdef Tile tile
-    cdef extent_t step
+    cdef Block* block = &tile.block
+    cdef bint looks_ahead = space.schedule.tiling.looks_ahead
+    cdef extent_t step, lead = 1
+    cdef Grid grid
     locate(space, &tile, at)
-    cdef char* out = tile.block.out
-    cdef const char* src = tile.block.src
+    cdef char* out = block.out
+    cdef const char* src = block.src
     cdef extent_t element = tile.element
+    if looks_ahead:
+        probe(&space.column_probes, &space.src_columns, block.columns, block.item)
+        grid = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
+        lead = max(LEAD_LINES // max(grid.outers * grid.inners, 1), 1)
+    cdef const char* base = grid.base
     for step in range(first, stop):
-        tile.block.out, tile.block.src = out + dst_offset(axis, step), src + src_offset(axis, step)
+        block.out, block.src = out + dst_offset(axis, step), src + src_offset(axis, step)
         tile.element = element + step * axis.scale
+        if looks_ahead:
+            grid.base = base + src_offset(axis, min(step + lead, axis.extent - 1))
+            aim_at_source(space, block, grid)
+            aim_at_destination(space, block, 0)
         run_located(space, &tile)

@@ -1,23 +1,28 @@
 """Chooses the method and the shape of a tile over two groups of axes.
 
 The sizes come from measurement. Past the cache, reading is what limits a core, and it is fastest
-from 8 to 16 long rows at once; streamed writes are nearly free as long as they are whole lines.
+from a few long rows at once; streamed writes are nearly free wherever they go, as long as they are
+whole lines. So a tile is a sweep: just enough rows for a line or a few of each column, and wide.
 """
 
 from restride.host.cuts cimport cut, cut_at_lines
-from restride.host.kernels.table cimport LANE, kernels
-from restride.host.schedule cimport ITEMS, STREAMED_ZIPS, WIDE_ITEMS, ZIPS
+from restride.host.kernels.table cimport LANE, MOST_SEAMS, kernels, knobs
+from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.plan.move cimport Axis
 from restride.plan.planner cimport TILES, dst_address, extent_of
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, magnitude, stride_t
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, magnitude, round_up
 
 
 cdef enum:
-    RUN_BYTES = 512  # memory gives nearly full speed to runs this long
-    RUN_ITEMS = 256  # but a square of more items than this outgrows L2
-    TILE_BYTES = 32 << 10  # a tile with one short side grows the other to this
-    MOST_SIDE = 1024
+    COLUMN_BYTES = 256  # of a sweep that does not stream whole vectors
+    ROW_BYTES = 16 << 10  # the longest that a sweep goes
+    LEAST_TILE_BYTES = 16 << 10  # a tile with short rows takes more of them
+    MOST_TILE_BYTES = 128 << 10
+    MOST_ROWS = 1024
+    JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
+    WIDE_ITEM_BYTES = 512
     L1_SETS = 64
+    PAGE_BYTES = 4096
 
 
 cdef bint is_dense_along(const Plan* plan) noexcept nogil:
@@ -30,13 +35,20 @@ cdef bint is_dense_along(const Plan* plan) noexcept nogil:
     return True
 
 
-cdef bint columns_start_at(const Plan* plan, extent_t multiple, extent_t phase) noexcept nogil:
-    """Whether output columns are a multiple apart, the first at a multiple of `phase`."""
+cdef bint columns_are_in_phase(const Plan* plan) noexcept nogil:
+    """Whether they all start at the same place in a line."""
     cdef int position
-    for position in range(plan.along, plan.rank):
-        if plan.axes[position].dst_table or plan.axes[position].dst % multiple:
+    for position in range(plan.along, plan.along + plan.across):
+        if plan.axes[position].dst_table or plan.axes[position].dst % CACHE_LINE:
             return False
-    return dst_address(plan) % phase == 0
+    return True
+
+
+cdef inline bint columns_adjoin(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    cdef const Axis* across = plan.axes + plan.along
+    return plan.across and tiling.dense_rows and not across.dst_table and (
+        across.dst == tiling.rows.total * plan.dst_item
+    )
 
 
 cdef bint crowds(stride_t pitch) noexcept nogil:
@@ -46,91 +58,83 @@ cdef bint crowds(stride_t pitch) noexcept nogil:
     if magnitude(pitch) < 4 * CACHE_LINE:
         return False
     for row in range(L1_SETS):
-        sets |= 1ULL << (row * (magnitude(pitch) % 4096) // CACHE_LINE % L1_SETS)
+        sets |= 1ULL << (row * (magnitude(pitch) % PAGE_BYTES) // CACHE_LINE % L1_SETS)
     while sets:
         sets, count = sets & (sets - 1), count + 1
-    return count <= L1_SETS // 4
+    return count <= L1_SETS // 8
 
 
-cdef inline bint has_short_joined_rows(const Tiling* tiling, const Plan* plan) noexcept nogil:
-    """Whether many columns follow each other in the destination, each only a few lines long."""
-    cdef const Axis* across = &plan.axes[plan.along]
-    return across.dst == tiling.rows.total * plan.dst_item <= 4 * RUN_BYTES and across.extent >= 32
+cdef stride_t readable_until(const Move* move) noexcept nogil:
+    """The end of the source, if none of its gaps could hold a page that is not there; else 0."""
+    cdef extent_t length = move.src.element.size
+    cdef stride_t end = move.src.at.offset + length
+    cdef unsigned long long taken = 0
+    cdef int position = 0, count = 0
+    cdef const Axis* axis
+    while position < move.rank:
+        axis = &move.axes[position]
+        if not (taken >> position & 1 or axis.src_table):
+            if magnitude(axis.src) < length + PAGE_BYTES:
+                length += magnitude(axis.src) * (axis.extent - 1)
+                end += max(axis.src, 0) * (axis.extent - 1)
+                taken, position, count = taken | 1ULL << position, -1, count + 1
+        position += 1
+    return end if count == move.rank else 0
 
 
-cdef bint can_stream_zips(const Tiling* tiling, const Plan* plan) noexcept nogil:
-    cdef bint long_rows = tiling.rows.total * plan.src_item >= 2 * RUN_BYTES
-    return (
-        tiling.streams
-        and plan.src_item in (4, 8, 16)
-        and not (tiling.gapped or tiling.narrow or plan.move.conversion.active)
-        and (long_rows or has_short_joined_rows(tiling, plan))
-        and columns_start_at(plan, CACHE_LINE, plan.dst_item)
-    )
+cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept nogil:
+    """Round down to whole turns of the inner axes, so that the same offsets serve every tile."""
+    cdef extent_t inner = 1
+    cdef int position
+    for position in range(rank - 1):
+        if inner * axes[position].extent > size:
+            break
+        inner *= axes[position].extent
+    return size // inner * inner
 
 
-cdef void size_streamed_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
-    """Sweeping along the source rows needs no help, unless the pitches make its lines collide."""
-    cdef const Axis* across = &plan.axes[plan.along]
-    cdef extent_t item = plan.src_item, columns = RUN_BYTES // item
-    tiling.method, tiling.buffered, tiling.strip_bytes = STREAMED_ZIPS, False, CACHE_LINE
-    if has_short_joined_rows(tiling, plan):
-        columns = across.extent if plan.across > 1 else max(2 * TILE_BYTES // across.dst, columns)
-        tiling.rows.size, tiling.columns.size = tiling.rows.total, min(columns, MOST_SIDE)
-    elif across.dst % 512 and plan.axes[0].src % 1024 and tiling.columns.total >= columns:
-        tiling.looks_ahead, tiling.strip_bytes = False, 2 * MOST_SIDE * item
-        tiling.rows.size, tiling.columns.size = RUN_BYTES // item, MOST_SIDE
+cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept nogil:
+    """Cut tiles of at least this many rows."""
+    cdef extent_t item = max(plan.src_item, plan.dst_item)
+    cdef extent_t all_rows = tiling.rows.total, all_columns = tiling.columns.total
+    cdef extent_t columns = min(all_columns, max((knobs[5] or ROW_BYTES) // plan.src_item, 4), MOST_SEAMS)
+    cdef extent_t tall = min((knobs[6] or LEAST_TILE_BYTES) // (columns * item), MOST_ROWS)
+    if columns_adjoin(tiling, plan) and all_rows <= min(knobs[7] or JOINED_ROWS, LEAST_TILE_BYTES // item):
+        rows = all_rows
+    elif tall >= 4 * rows:
+        rows = whole_turns(plan.axes, plan.along, tall // rows * rows)
     else:
-        tiling.rows.size, tiling.columns.size = RUN_BYTES // 2 // item, columns
-
-
-cdef void size_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
-    cdef const Axis* across = plan.axes + plan.along
-    cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
-    cdef extent_t all_columns = tiling.columns.total, side = min(RUN_BYTES // item, RUN_ITEMS)
-    tiling.method, tiling.strip_bytes = ZIPS, RUN_BYTES // 2 if tiling.streams else 2 * RUN_BYTES
-    tiling.crowded = tiling.streams and item <= 4 and crowds(plan.axes[0].src)
-    tiling.buffered |= (
-        tiling.gapped
-        or tiling.narrow
-        or plan.across > 1
-        or across.dst_table != NULL
-        or all_rows * item < kernels.vector_bytes
-        or all_rows * all_columns * item > TILE_BYTES and crowds(across.dst)
-    )
-    tiling.rows.size, tiling.columns.size = side if tiling.streams else 2 * side, side
-    if all_rows < tiling.rows.size:
-        tiling.columns.size = min(max(side, TILE_BYTES // (all_rows * item)), MOST_SIDE)
-    elif all_columns < side:
-        tiling.rows.size = min(max(tiling.rows.size, TILE_BYTES // (all_columns * item)), MOST_SIDE)
+        rows *= max(tall // rows, 1)
+    if plan.along > 1 and tall >= 4 * CACHE_LINE // plan.dst_item:
+        tiling.rows = cut(all_rows, rows, 0)
+    else:
+        tiling.rows = cut_at_lines(all_rows, rows, dst_address(plan), plan.dst_item)
+    columns = min(columns, max((knobs[8] or MOST_TILE_BYTES) // (tiling.rows.size * item), 1))
+    columns = ceil_div(all_columns, ceil_div(all_columns, columns))  # all about as wide
+    if columns * plan.src_item > 4 * CACHE_LINE and plan.src_item < CACHE_LINE:
+        columns = round_up(columns, CACHE_LINE // plan.src_item)
+    tiling.columns = cut(all_columns, whole_turns(plan.axes + plan.along, plan.across, columns), 0)
 
 
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
-    cdef extent_t item = plan.src_item, span = item
-    cdef stride_t source
-    cdef int position
-    for position in range(plan.across):
-        span += across[position].src * (across[position].extent - 1)
-    tiling.gapped, tiling.narrow = span != tiling.columns.total * item, span < LANE
-    if can_stream_zips(tiling, plan):
-        size_streamed_zips(tiling, plan)
-    else:
-        size_zips(tiling, plan)
-    tiling.rows = cut_at_lines(
-        tiling.rows.total, tiling.rows.size, dst_address(plan), plan.dst_item
+    cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
+    cdef extent_t size = (knobs[9] or CACHE_LINE) if tiling.streams else (knobs[10] or COLUMN_BYTES)
+    cdef bint odd = LANE % item != 0
+    tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
+    if tiling.narrow:
+        tiling.readable_until = readable_until(plan.move)
+    tiling.buffered |= (
+        tiling.gapped
+        or tiling.narrow
+        or odd and (plan.across > 1 or across.dst_table != NULL)
+        or all_rows * item < kernels.vector_bytes and (odd or not kernels.has_masks)
+        or kernels.vector_bytes < CACHE_LINE and tiling.looks_ahead and crowds(across.dst)
     )
-    if tiling.columns.size == across.extent:  # each tile then has whole turns of that axis
-        tiling.columns = cut(tiling.columns.total, across.extent, 0)
+    if odd:
+        cut_sweep(tiling, plan, (knobs[11] or CACHE_LINE) * (1 if tiling.streams else 2))
     else:
-        source = plan.move.src.at.offset + plan.src_start
-        tiling.columns = cut_at_lines(tiling.columns.total, tiling.columns.size, source, item)
-    tiling.packed = (
-        tiling.rows.count == 1
-        and across.dst == tiling.rows.total * plan.dst_item
-        and LANE % item == 0
-        and not tiling.gapped
-    )
+        cut_sweep(tiling, plan, ceil_div(size, min(item, plan.dst_item)))
 
 
 cdef void prefer_long_rows(Plan* plan) noexcept nogil:
@@ -144,59 +148,49 @@ cdef void prefer_long_rows(Plan* plan) noexcept nogil:
 
 
 cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
-    cdef extent_t item = max(plan.src_item, plan.dst_item), all_rows = tiling.rows.total
-    cdef extent_t inner = extent_of(plan.axes, plan.along - 1), items = TILE_BYTES // 2 // item
-    cdef extent_t columns = min(tiling.columns.total, max(min(2 * RUN_BYTES // item, 128), 4))
-    cdef extent_t rows = min(max(items // columns, 4), MOST_SIDE)
-    if plan.across and magnitude(plan.axes[0].src) < magnitude(plan.axes[plan.along].src):
-        rows = min(max(items, 4), all_rows, MOST_SIDE)  # long rows suit both sides
-        columns = min(max(items // rows, 1), MOST_SIDE)
-    elif all_rows < rows:
-        columns = min(max(items // all_rows, columns), MOST_SIDE)
+    cdef extent_t item = max(plan.src_item, plan.dst_item), rows = max((knobs[12] or 2 * COLUMN_BYTES) // item, 2)
     tiling.method, tiling.dense_rows = ITEMS, is_dense_along(plan)
-    if tiling.buffered and item >= RUN_BYTES:
+    if tiling.buffered and item >= (knobs[13] or WIDE_ITEM_BYTES):
         tiling.method, tiling.buffered = WIDE_ITEMS, False
     elif not tiling.dense_rows:
         tiling.streams, tiling.buffered = False, plan.move.conversion.active
-    # Whole turns of the inner axes let every tile use the same offsets.
-    tiling.rows = cut(all_rows, rows // inner * inner if inner <= rows else rows, 0)
-    tiling.columns = cut(tiling.columns.total, columns, 0)
+    if plan.across and magnitude(plan.axes[0].src) < magnitude(plan.axes[plan.along].src):
+        rows = min(max(LEAST_TILE_BYTES // item, 4), MOST_ROWS)  # long rows suit both sides
+        tiling.rows = cut(tiling.rows.total, whole_turns(plan.axes, plan.along, rows), 0)
+        rows = min(max(LEAST_TILE_BYTES // (tiling.rows.size * item), 1), MOST_ROWS)
+        tiling.columns = cut(tiling.columns.total, rows, 0)
+    else:
+        cut_sweep(tiling, plan, min(rows, CACHE_LINE))
 
 
-cdef bint needs_shared_rows(const Tiling* tiling, const Plan* plan) noexcept nogil:
-    """Whether cutting the rows leaves partial lines, which a tile can avoid by running over."""
-    cdef extent_t size = plan.move.dst.element.size
-    if not (tiling.streams and tiling.buffered) or 1 in (tiling.rows.count, tiling.columns.total):
-        return False
-    if plan.move.conversion.active and not columns_start_at(plan, size, size):
-        return False  # a line would end inside an element
-    return not (
-        columns_start_at(plan, CACHE_LINE, 1)
-        and (dst_address(plan) + tiling.rows.head * plan.dst_item) % CACHE_LINE == 0
-        and tiling.rows.size * plan.dst_item % CACHE_LINE == 0
-    )
-
-
-cdef bint next_tile_adjoins(const Tiling* tiling, const Plan* plan) noexcept nogil:
-    """Whether the first outer axis reads straight on through the source."""
-    cdef const Axis* outer = &plan.axes[plan.along + plan.across]
-    cdef extent_t size = tiling.rows.total * tiling.columns.total * plan.src_item
-    return not outer.src_table and size <= outer.src <= 2 * size
+cdef extent_t span_across(const Plan* plan) noexcept nogil:
+    cdef extent_t span = plan.src_item
+    cdef int position
+    for position in range(plan.along, plan.along + plan.across):
+        span += plan.axes[position].src * (plan.axes[position].extent - 1)
+    return span
 
 
 cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
-    cdef bint zips = plan.kind == TILES and (plan.src_item <= 8 or plan.src_item == LANE)
+    cdef extent_t item = plan.src_item
+    cdef bint gapped = span_across(plan) != extent_of(plan.axes + plan.along, plan.across) * item
+    # Turning the gaps too costs more than copying wide items one by one.
+    cdef bint zips = plan.kind == TILES and (item < 8 or item in (8, LANE) and not gapped)
     if not zips:
         prefer_long_rows(plan)
     tiling.rows.total = extent_of(plan.axes, plan.along)
     tiling.columns.total = extent_of(plan.axes + plan.along, plan.across)
-    # Rows that follow each other closely are fetched by the hardware.
-    tiling.looks_ahead &= plan.axes[0].src_table != NULL or magnitude(plan.axes[0].src) > CACHE_LINE
     if zips:
+        tiling.gapped = gapped
         tile_transposition(tiling, plan)
     else:
         tile_items(tiling, plan)
-    if tiling.rows.count == tiling.columns.count == 1 and plan.along + plan.across < plan.rank:
-        tiling.repeats = not tiling.looks_ahead or next_tile_adjoins(tiling, plan)
-    if needs_shared_rows(tiling, plan):
-        tiling.shared_rows = ceil_div(CACHE_LINE - 1, plan.dst_item)
+    tiling.in_phase = columns_are_in_phase(plan)
+    tiling.packed = (
+        tiling.rows.count == 1
+        and columns_adjoin(tiling, plan)
+        and not (zips and (gapped or LANE % item))
+    )
+    tiling.repeats = (
+        tiling.rows.count == tiling.columns.count == 1 and plan.along + plan.across < plan.rank
+    )

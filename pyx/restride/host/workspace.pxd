@@ -1,13 +1,15 @@
+from restride.host.fetching cimport Probes
+from restride.host.kernels.lookahead cimport Lookahead
+from restride.host.kernels.table cimport LANE
 from restride.host.offsets cimport MOST_OFFSETS, Offsets
 from restride.host.output cimport Output
 from restride.host.schedule cimport Schedule
 from restride.plan.move cimport Move
-from restride.plan.sizes cimport extent_t, stride_t
+from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef enum:
     BUFFER_BYTES = 192 << 10
-    STAGING_BYTES = 128 << 10
 
 cdef struct Position:  # of a tile
     char* dst  # where the outer loops have got to
@@ -18,16 +20,25 @@ cdef struct Position:  # of a tile
 
 # All that one thread needs to run a Move. The buffers come first to be aligned.
 cdef struct Workspace:
+    char before[CACHE_LINE]  # `stream_columns` reads this far back
     char buffer[BUFFER_BYTES]
-    char staging[STAGING_BYTES]
+    char staging[LANE * MOST_OFFSETS]
     Output output
+    Lookahead ahead
     Offsets src_rows
     Offsets next_src_rows
     Offsets dst_rows
     Offsets src_columns
     Offsets dst_columns
     Offsets column_elements
+    Probes row_probes
+    Probes next_row_probes
+    Probes column_probes
+    stride_t column_ends[2]
+    stride_t buffer_pitch  # `in_buffer` holds this many multiples of this
+    extent_t buffer_columns
     stride_t in_buffer[MOST_OFFSETS]  # where each column of a strip is
+    stride_t in_converted[MOST_OFFSETS]
     stride_t in_staging[MOST_OFFSETS]  # and each row
     Schedule schedule
 

@@ -1,17 +1,16 @@
 from libc.string cimport memcpy
 
+from restride.host.kernels.lookahead cimport Lookahead
 from restride.plan.element cimport FloatFormat
 from restride.plan.move cimport Conversion
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
-cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void* address, int writes, int locality) noexcept nogil
-
 cdef enum:
     LANE = 16
     MOST_WINDOWS = 16
     MOST_PIECES = 64
+    MOST_SEAMS = 2048
     CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
     PLAIN_SCALARS = 14  # Scalar up to FLOAT64: those that C has
 
@@ -21,7 +20,7 @@ cdef enum:
 cdef struct Block:
     char* out
     const char* src
-    const stride_t* out_columns  # a transposition goes by `out_pitch` instead
+    const stride_t* out_columns  # NULL in a transposition: `out_pitch` apart
     const stride_t* out_rows  # NULL: `out_step` apart. A transposition writes side by side
     const stride_t* src_columns  # a transposition takes them to lie side by side
     const stride_t* src_rows
@@ -31,20 +30,10 @@ cdef struct Block:
     stride_t out_pitch
     stride_t out_step
 
-# Source rows that will be wanted soon. Kernels fetch them a little at a time as they work.
-# A kernel takes NULL for none.
-cdef struct Lookahead:
-    const char* src
-    const stride_t* rows
-    extent_t rows_left
-    extent_t row_bytes
-    extent_t credit
-    extent_t row_cost  # of work done, in bytes, for each row fetched
-
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
     char* end  # where that run ended
-    char line[2 * CACHE_LINE]  # the 64 bytes before `end`, then room for the 64 after
+    char line[CACHE_LINE]  # the 64 bytes before `end`
 
 # How to shuffle `period` steps of a long axis. A piece is 16 bytes of output and a window is 16
 # bytes of source. Each `group` of pieces is made from the same few windows.
@@ -82,16 +71,17 @@ ctypedef void (*BlockKernel)(const Block* block, Lookahead* ahead) noexcept nogi
 
 cdef struct Kernels:
     int vector_bytes
+    bint has_masks  # part of a vector is as quick to store as all of it
 
     BlockKernel copy_items
     void (*copy_run)(char* dst, const char* src, extent_t size) noexcept nogil
     void (*fill)(char* out, const char* item, extent_t size, extent_t count) noexcept nogil
-    void (*stream_run)(Seam* seam, char* dst, const char* src, extent_t size) noexcept nogil
-    void (*end_streaming)(Seam* seam) noexcept nogil
+    void (*stream_run)(Seam*, char* dst, const char* src, extent_t size, Lookahead*) noexcept nogil
+    void (*stream_columns)(const Block* block, Seam* seams, Lookahead* ahead) noexcept nogil
+    void (*end_streaming)(Seam* seams, extent_t count) noexcept nogil
 
     BlockKernel transpose  # items of 1, 2, 4, 8 or 16 bytes
     BlockKernel transpose_odd  # items of 3, 5, 6 or 7 bytes
-    BlockKernel transpose_streaming
 
     void (*shuffle)(const Rows* rows, const Pattern* pattern) noexcept nogil
 
@@ -108,33 +98,7 @@ cdef struct Kernels:
     Stage narrow_float8
 
 cdef Kernels kernels
-
-
-cdef inline void fetch_range(const char* start, extent_t size) noexcept nogil:
-    cdef const char* line = start - <size_t>start % CACHE_LINE
-    while line < start + size:
-        prefetch(line, 0, 2)
-        line += CACHE_LINE
-
-
-cdef inline void fetch_ahead(Lookahead* ahead, extent_t size) noexcept nogil:
-    """Fetch rows in proportion to `size` bytes of work."""
-    if not ahead:
-        return
-    ahead.credit += size
-    while ahead.rows_left and ahead.credit > 0:
-        fetch_range(ahead.src + ahead.rows[0], ahead.row_bytes)
-        ahead.rows += 1
-        ahead.rows_left -= 1
-        ahead.credit -= ahead.row_cost
-
-
-cdef inline void want_ends(char* dst, extent_t size) noexcept nogil:
-    """A line that a streamed run only partly covers is read first, so ask for it early."""
-    if <size_t>dst % CACHE_LINE:
-        prefetch(dst, 1, 3)
-    if <size_t>(dst + size) % CACHE_LINE:
-        prefetch(dst + size - 1, 1, 3)
+cdef extent_t knobs[32]
 
 
 cdef inline void copy_ends(char* out, const char* src, extent_t size, int unit) noexcept nogil:
@@ -145,9 +109,9 @@ cdef inline void copy_ends(char* out, const char* src, extent_t size, int unit) 
 
 cdef inline void copy_list(
     char* out, const stride_t* out_at, stride_t out_step, const char* src, const stride_t* src_at,
-    extent_t count, extent_t item,
+    extent_t count, extent_t item, Lookahead* ahead,
 ) noexcept nogil:
     """`copy_items` on a single column."""
     cdef stride_t start = 0
     cdef Block block = Block(out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step)
-    kernels.copy_items(&block, NULL)
+    kernels.copy_items(&block, ahead)

@@ -1,14 +1,20 @@
 """Kernels that keep bytes in order: items of any width, fills, and streaming stores."""
 
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
+from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
 from restride.host.kernels.per_level.vector cimport (
-    VECTOR_BYTES, broadcast_lane, fence, load, store, stream, vector_t,
+    MASKS, VECTOR_BYTES, blend, broadcast_lane, fence, load, store, stream, vector_t,
 )
-from restride.host.kernels.table cimport (
-    LANE, Block, Lookahead, Seam, copy_ends, fetch_ahead, kernels,
-)
+from restride.host.kernels.table cimport LANE, Block, Seam, copy_ends, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
+
+
+cdef enum:
+    FETCH_EVERY = 1024  # bytes of work
+
+cdef char SECOND_LINE[2 * CACHE_LINE]  # a mask that slides: a line of zeros, then one of ones
+memset(SECOND_LINE + CACHE_LINE, 0xFF, CACHE_LINE)
 
 
 cdef inline void copy_line(char* out, const char* src) noexcept nogil:
@@ -132,37 +138,89 @@ cdef inline void close_seam(Seam* seam) noexcept nogil:
     seam.end = NULL
 
 
-cdef void stream_run(Seam* seam, char* dst, const char* src, extent_t size) noexcept nogil:
-    """Write whole lines past the cache. A line shared with the next run waits in the seam."""
-    cdef extent_t done = -<size_t>dst % CACHE_LINE
-    if size < CACHE_LINE:
-        close_seam(seam)
-        memcpy(dst, src, size)
+cdef inline void stream_joint(
+    char* line, const Seam* seam, const char* src, extent_t head, bint reads_back
+) noexcept nogil:
+    """A line of what the seam holds and then `head` bytes of `src`."""
+    cdef char both[2 * CACHE_LINE]
+    cdef extent_t part, at
+    if not reads_back:
+        copy_line(both, seam.line)
+        copy_line(both + CACHE_LINE, src)
+        stream_line(line, both + head)
         return
-    if dst != seam.end:
-        close_seam(seam)
-        if done:
-            memcpy(dst, src, done)
+    for part in range(CACHE_LINE // VECTOR_BYTES):
+        at = head + part * VECTOR_BYTES
+        stream(
+            line + part * VECTOR_BYTES,
+            blend(load(&seam.line[0] + at), load(src + at - CACHE_LINE), load(SECOND_LINE + at)),
+        )
+
+
+cdef inline void stream_onto(
+    Seam* seam, char* dst, const char* src, extent_t size, Lookahead* ahead
+) noexcept nogil:
+    """Write whole lines past the cache. A line shared with the next run waits in the seam.
+
+    With no `ahead`, the line before `src` and the line after the seam may be read.
+    """
+    cdef extent_t done = -<size_t>dst % CACHE_LINE, stop
+    if done and size >= CACHE_LINE and dst == seam.end:
+        stream_joint(dst + done - CACHE_LINE, seam, src, done, ahead == NULL)
+        seam.end = NULL
     elif done:
-        copy_line(seam.line + CACHE_LINE, src)
-        stream_line(dst + done - CACHE_LINE, seam.line + done)
+        memcpy(dst, src, min(done, size))
+    if ahead:
+        fetch_ahead(ahead, done)
     while done + CACHE_LINE <= size:
-        stream_line(dst + done, src + done)
-        done += CACHE_LINE
-    if done < size:
+        stop = min(done + FETCH_EVERY, size) if ahead else size
+        if ahead:
+            fetch_ahead(ahead, stop - done)
+        while done + CACHE_LINE <= stop:
+            stream_line(dst + done, src + done)
+            done += CACHE_LINE
+    if done < size and size < CACHE_LINE:
+        memcpy(dst + done, src + done, size - done)
+    elif done < size:
+        close_seam(seam)
         copy_line(seam.line, src + size - CACHE_LINE)
-    seam.end = dst + size
+        seam.end = dst + size
 
 
-cdef void end_streaming(Seam* seam) noexcept nogil:
-    close_seam(seam)
+cdef void stream_run(
+    Seam* seam, char* dst, const char* src, extent_t size, Lookahead* ahead
+) noexcept nogil:
+    stream_onto(seam, dst, src, size, ahead)
+
+
+cdef void stream_columns(const Block* block, Seam* seams, Lookahead* ahead) noexcept nogil:
+    """Each column is one run in a buffer, and has a seam of its own."""
+    cdef extent_t size = block.rows * block.item, column = 0, stop, columns = block.columns
+    cdef extent_t together = FETCH_EVERY // size + 1
+    cdef char* out = block.out
+    cdef const char* src = block.src
+    cdef const stride_t* out_at = block.out_columns
+    cdef const stride_t* src_at = block.src_columns
+    while column < columns:
+        stop = min(column + together, columns)
+        fetch_ahead(ahead, (stop - column) * size)
+        for column in range(column, stop):
+            stream_onto(seams + column, out + out_at[column], src + src_at[column], size, NULL)
+        column = stop
+
+
+cdef void end_streaming(Seam* seams, extent_t count) noexcept nogil:
+    cdef extent_t seam
+    for seam in range(count):
+        close_seam(seams + seam)
     fence()
 
 
 def install():
-    kernels.vector_bytes = VECTOR_BYTES
+    kernels.vector_bytes, kernels.has_masks = VECTOR_BYTES, MASKS
     kernels.copy_items = copy_items
     kernels.copy_run = copy_run
     kernels.fill = fill
     kernels.stream_run = stream_run
+    kernels.stream_columns = stream_columns
     kernels.end_streaming = end_streaming

@@ -1,15 +1,24 @@
 """Transposing a block with a network of zips.
 
-Each lane of each vector is loaded from another source row, so one square of zips inside the lanes
-turns a panel of rows into whole vectors of output, with no shuffle across lanes.
+Once each lane of each vector holds part of another source row, one square of zips inside the lanes
+turns a panel of rows into whole vectors of output. Whole vectors are read and their lanes dealt out
+where the rows are long enough: a line that is read only once cannot be evicted in between.
 """
 
+from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
 from restride.host.kernels.per_level.vector cimport (
-    LANES, VECTOR_BYTES, broadcast_lane, load_lanes, opaque, permute, store, store_lanes, stream,
-    vector_t, zip_high, zip_low,
+    LANES, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, store, store_first,
+    store_lanes, turn_lanes, vector_t, zip_high, zip_low,
 )
-from restride.host.kernels.table cimport LANE, Block, Lookahead, copy_ends, fetch_ahead, kernels
+from restride.host.kernels.table cimport LANE, Block, copy_ends, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
+
+
+cdef struct Target:  # where a panel's columns go
+    char* out
+    const stride_t* columns  # NULL: `pitch` apart
+    stride_t pitch
+    extent_t size
 
 
 cdef inline void zip_halves(vector_t* square, int width) noexcept nogil:
@@ -34,56 +43,88 @@ cdef inline void turn(vector_t* square, int width) noexcept nogil:
         zip_halves(square, width)
 
 
-cdef inline void load_turned(
-    vector_t* square, const char* src, const stride_t* rows, int width
+cdef inline void store_turned(
+    const Target* target, extent_t column, vector_t* square, int width
 ) noexcept nogil:
+    cdef char* out = target.out + column * target.pitch
+    cdef int i
+    turn(square, width)
+    if target.columns:
+        for i in range(LANE // width):
+            store_first(target.out + target.columns[column + i], square[i], target.size)
+    else:
+        for i in range(LANE // width):
+            store(out, square[i])
+            out = opaque(out + target.pitch)
+
+
+cdef inline void turn_a_lane(
+    const Target* target, extent_t column, const char* src, const stride_t* rows, int width
+) noexcept nogil:
+    cdef vector_t square[LANE]
     cdef int side = LANE // width, i
     for i in range(side):
-        square[i] = load_lanes(src, rows + i, side)
-    turn(square, width)
+        square[i] = load_lanes(src + column * width, rows + i, side)
+    store_turned(target, column, square, width)
 
 
-cdef inline extent_t take_panel(
-    stride_t* panel, int size, const Block* block, extent_t row
+cdef inline void turn_a_vector(
+    const Target* target, extent_t column, const char* src, const stride_t* rows, int width
 ) noexcept nogil:
-    """The last panel steps back to end with the block; a short block repeats its last row."""
+    cdef vector_t squares[LANES][LANE]
+    cdef vector_t dealt[LANES]
+    cdef int side = LANE // width, i, lane
+    for i in range(side):
+        for lane in range(LANES):
+            dealt[lane] = load(src + column * width + rows[lane * side + i])
+        turn_lanes(dealt)
+        for lane in range(LANES):
+            squares[lane][i] = dealt[lane]
+    for lane in range(LANES):
+        store_turned(target, column + lane * side, squares[lane], width)
+
+
+cdef inline const stride_t* pad_rows(stride_t* panel, int size, const Block* block) noexcept nogil:
+    """A block that is shorter than a panel repeats its last row."""
     cdef int i
-    if block.rows < size:
-        for i in range(size):
-            panel[i] = block.src_rows[min(i, block.rows - 1)]
-        return 0
-    row = min(row, block.rows - size)
+    if block.rows >= size:
+        return block.src_rows
     for i in range(size):
-        panel[i] = block.src_rows[row + i]
-    return row
+        panel[i] = block.src_rows[min(i, block.rows - 1)]
+    return panel
 
 
 cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) noexcept nogil:
-    cdef vector_t square[LANE]
-    cdef stride_t panel[VECTOR_BYTES]
+    """A line of columns at a time. The last panel and the last lane step back to fit."""
+    cdef stride_t short_panel[VECTOR_BYTES]
+    cdef int side = LANE // width, height = side * LANES
+    cdef const stride_t* rows = pad_rows(short_panel, height, block)
     cdef const char* src = block.src
-    cdef stride_t pitch = block.out_pitch
-    cdef int side = LANE // width, i
-    cdef extent_t row = 0, column, last = block.columns - side
-    cdef char* out
-    while row < block.rows:
-        row = take_panel(panel, side * LANES, block, row)
-        out, column = block.out + row * width, 0
-        fetch_ahead(ahead, block.columns * VECTOR_BYTES)
+    cdef char* out = block.out
+    cdef extent_t columns = block.columns, last_row = max(block.rows - height, 0)
+    cdef extent_t first = 0, stop, row, column
+    cdef Target target = Target(
+        NULL, block.out_columns, block.out_pitch, min(block.rows * width, VECTOR_BYTES)
+    )
+    while first < columns:
+        stop, row = min(first + CACHE_LINE // width, columns), 0
         while True:
-            load_turned(square, src + column * width, panel, width)
-            target = out + column * pitch
-            for i in range(side):
-                store(target, square[i])
-                target = opaque(target + pitch)
-            if column == last:
+            fetch_ahead(ahead, (stop - first) * target.size)
+            target.out, column = out + row * width, first
+            while LANES > 1 and column + height <= stop:
+                turn_a_vector(&target, column, src, rows + row, width)
+                column += height
+            while column < stop:
+                turn_a_lane(&target, min(column, columns - side), src, rows + row, width)
+                column += side
+            if row == last_row:
                 break
-            column = min(column + side, last)
-        row += side * LANES
+            row = min(row + height, last_row)
+        first = stop
 
 
 cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
-    """Needs a lane of columns. With less than a vector of rows it writes a whole one anyway."""
+    """Needs a lane of columns. Going by `out_pitch`, it writes at least a vector to each."""
     if block.item == 1:
         transpose_of(block, ahead, 1)
     elif block.item == 2:
@@ -96,48 +137,10 @@ cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
         transpose_of(block, ahead, 16)
 
 
-cdef inline void transpose_streaming_of(
-    const Block* block, Lookahead* ahead, int width
-) noexcept nogil:
-    cdef vector_t squares[4][4]  # a line is at most four vectors, a lane at most four items
-    cdef stride_t panel[CACHE_LINE]
-    cdef char* targets[4]
-    cdef const stride_t* out_columns = block.out_columns
-    cdef const char* src = block.src
-    cdef int side = LANE // width, i, part
-    cdef extent_t row = 0, column, last = block.columns - side
-    cdef char* out
-    while row < block.rows:
-        take_panel(panel, CACHE_LINE // width, block, row)
-        fetch_ahead(ahead, block.columns * CACHE_LINE)
-        out, column = block.out + row * width, 0
-        while True:
-            for part in range(CACHE_LINE // VECTOR_BYTES):
-                load_turned(squares[part], src + column * width, panel + part * side * LANES, width)
-            for i in range(side):
-                targets[i] = out + out_columns[column + i]
-            for i in range(side):
-                for part in range(CACHE_LINE // VECTOR_BYTES):
-                    stream(targets[i] + part * VECTOR_BYTES, squares[part][i])
-            if column == last:
-                break
-            column = min(column + side, last)
-        row += CACHE_LINE // width
-
-
-cdef void transpose_streaming(const Block* block, Lookahead* ahead) noexcept nogil:
-    """Straight past the cache, for items of 4, 8 or 16 bytes. Output rows are whole lines."""
-    if block.item == 4:
-        transpose_streaming_of(block, ahead, 4)
-    elif block.item == 8:
-        transpose_streaming_of(block, ahead, 8)
-    else:
-        transpose_streaming_of(block, ahead, 16)
-
-
 cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int width) noexcept nogil:
     """Spread the items to `width` bytes, turn them, and close them up again."""
     cdef vector_t square[LANE]
+    cdef stride_t short_panel[VECTOR_BYTES]
     cdef stride_t panel[VECTOR_BYTES]
     cdef stride_t lanes[LANES]
     cdef char spreads[LANE]
@@ -145,6 +148,7 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
     cdef const char* src = block.src
     cdef stride_t pitch = block.out_pitch
     cdef int side = LANE // width, size = block.item, i
+    cdef const stride_t* rows = pad_rows(short_panel, side * LANES, block)
     cdef extent_t row = 0, column, spare
     cdef extent_t last = (block.columns * size - LANE) // size  # its load ends inside the row
     cdef char* out
@@ -154,7 +158,9 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
         lanes[i] = i * side * size
     cdef vector_t spread = broadcast_lane(spreads), close = broadcast_lane(closes)
     while row < block.rows:
-        row = take_panel(panel, side * LANES, block, row)
+        row = max(min(row, block.rows - side * LANES), 0)
+        for i in range(side * LANES):
+            panel[i] = rows[row + i]
         out, column = block.out + row * size, 0
         fetch_ahead(ahead, block.columns * size * side * LANES)
         while column <= last:
@@ -182,5 +188,4 @@ cdef void transpose_odd(const Block* block, Lookahead* ahead) noexcept nogil:
 
 def install():
     kernels.transpose = transpose
-    kernels.transpose_streaming = transpose_streaming
     kernels.transpose_odd = transpose_odd

@@ -20,6 +20,10 @@ typedef __m512i vector_t;
 PRIMITIVE vector_t broadcast_lane(const char *p) { return _mm512_broadcast_i32x4(LANE(p)); }
 PRIMITIVE vector_t load_lanes(const char *p, const int64_t *at, int step) { return _mm512_inserti32x4(_mm512_inserti32x4(_mm512_inserti32x4(_mm512_castsi128_si512(LANE(p + at[0])), LANE(p + at[step]), 1), LANE(p + at[2 * step]), 2), LANE(p + at[3 * step]), 3); }
 PRIMITIVE void store_lanes(char *p, const int64_t *at, vector_t v) { PUT_LANE(p + at[0], _mm512_castsi512_si128(v)); PUT_LANE(p + at[1], _mm512_extracti32x4_epi32(v, 1)); PUT_LANE(p + at[2], _mm512_extracti32x4_epi32(v, 2)); PUT_LANE(p + at[3], _mm512_extracti32x4_epi32(v, 3)); }
+#define SWAP_LANES(a, b, low, high) do { vector_t t = _mm512_shuffle_i32x4(a, b, low); b = _mm512_shuffle_i32x4(a, b, high); a = t; } while (0)
+PRIMITIVE void turn_lanes(vector_t *v) { vector_t a = v[0], b = v[1], c = v[2], d = v[3]; SWAP_LANES(a, b, 0x44, 0xEE); SWAP_LANES(c, d, 0x44, 0xEE); SWAP_LANES(a, c, 0x88, 0xDD); SWAP_LANES(b, d, 0x88, 0xDD); v[0] = a, v[1] = c, v[2] = b, v[3] = d; }
+#define MASKS 1
+PRIMITIVE void store_first(char *p, vector_t v, int64_t size) { _mm512_mask_storeu_epi8(p, ~0ULL >> (64 - size), v); }
 #elif defined(__AVX2__)
 typedef __m256i vector_t;
 #define X86(name) _mm256_##name
@@ -27,6 +31,7 @@ typedef __m256i vector_t;
 PRIMITIVE vector_t broadcast_lane(const char *p) { return _mm256_broadcastsi128_si256(LANE(p)); }
 PRIMITIVE vector_t load_lanes(const char *p, const int64_t *at, int step) { return _mm256_inserti128_si256(_mm256_castsi128_si256(LANE(p + at[0])), LANE(p + at[step]), 1); }
 PRIMITIVE void store_lanes(char *p, const int64_t *at, vector_t v) { PUT_LANE(p + at[0], _mm256_castsi256_si128(v)); PUT_LANE(p + at[1], _mm256_extracti128_si256(v, 1)); }
+PRIMITIVE void turn_lanes(vector_t *v) { vector_t low = _mm256_permute2x128_si256(v[0], v[1], 0x20); v[1] = _mm256_permute2x128_si256(v[0], v[1], 0x31), v[0] = low; }
 #else
 typedef __m128i vector_t;
 #define X86(name) _mm_##name
@@ -67,11 +72,19 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #endif
 #endif
 
+#if !defined(__AVX2__) && !defined(__AVX512BW__)
+#define turn_lanes(v) ((void)0)
+#endif
+#ifndef MASKS
+#define MASKS 0
+#define store_first(p, v, size) store(p, v)
+#endif
 #define VECTOR_BYTES ((int)sizeof(vector_t))
 #define LANES (VECTOR_BYTES / 16)
 /* Keeps a pointer stepping in a register, where the compiler would spill one for each step. */
 PRIMITIVE char *opaque(char *p) { __asm__("" : "+r"(p)); return p; }
 PRIMITIVE vector_t either(vector_t a, vector_t b) { return a | b; }
+PRIMITIVE vector_t blend(vector_t a, vector_t b, vector_t takes_b) { return (a & ~takes_b) | (b & takes_b); }
 
 /* HALVES float16 values to or from float32, where the hardware can; else HALVES is 0. */
 #if defined(__F16C__)

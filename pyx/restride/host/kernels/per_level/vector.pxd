@@ -8,11 +8,13 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     enum:
         VECTOR_BYTES
         LANES
+        MASKS
         HALVES
         PIXELS
 
     vector_t load(const char* p)
     void store(char* p, vector_t v)
+    void store_first(char* p, vector_t v, stride_t size)  # without MASKS, `size` is a whole vector
     void stream(char* p, vector_t v)  # past the cache; `p` is aligned
     void fence()  # streamed stores are visible to other threads after this
     vector_t broadcast_lane(const char* p)
@@ -22,6 +24,8 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     vector_t zip_high(vector_t a, vector_t b, int width)
     vector_t permute(vector_t v, vector_t sources)  # a source of 0x80 gives 0
     vector_t either(vector_t a, vector_t b)
+    vector_t blend(vector_t a, vector_t b, vector_t takes_b)
+    void turn_lanes(vector_t* square)  # transposes the lanes of LANES vectors
     char* opaque(char* p)
     void scale_pixels(char* out, const char* p, float scale, float shift)
     void widen_halves(char* out, const char* p)

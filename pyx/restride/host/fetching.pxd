@@ -1,0 +1,23 @@
+from restride.host.kernels.lookahead cimport Lookahead
+from restride.host.offsets cimport MOST_OFFSETS, Offsets
+from restride.plan.sizes cimport extent_t, stride_t
+
+
+cdef struct Probes:  # offsets that between them touch each line of some runs of bytes
+    extent_t count
+    extent_t version  # of the Offsets that they were made from
+    extent_t runs
+    extent_t size
+    stride_t at[MOST_OFFSETS]
+
+cdef void list_probes(
+    Probes* probes, const stride_t* starts, extent_t runs, extent_t size
+) noexcept nogil
+cdef void probe(Probes* probes, const Offsets* starts, extent_t runs, extent_t size) noexcept nogil
+cdef void aim_along(
+    Lookahead* ahead, const char* src, extent_t size, const char* next, extent_t work
+) noexcept nogil
+cdef const stride_t* line_starts() noexcept nogil
+cdef void aim_at_stretch(
+    Lookahead* ahead, const char* start, extent_t size, extent_t work
+) noexcept nogil

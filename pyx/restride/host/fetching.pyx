@@ -1,0 +1,78 @@
+"""Lists the cache lines that a Lookahead should fetch."""
+
+from restride.host.kernels.lookahead cimport LEAD_LINES, Grid, no_grid, start_cursor
+from restride.plan.sizes cimport CACHE_LINE, ceil_div
+
+
+cdef enum:
+    SELDOM_STRADDLES = 16  # a run this short is taken to lie in one line
+
+cdef stride_t LINE_STARTS[MOST_OFFSETS]
+cdef extent_t line
+for line in range(MOST_OFFSETS):
+    LINE_STARTS[line] = line * CACHE_LINE
+
+
+cdef const stride_t* line_starts() noexcept nogil:
+    """0, 64, 128 and so on, MOST_OFFSETS of them."""
+    return LINE_STARTS
+
+
+cdef inline void add_stretch(Probes* probes, stride_t first, stride_t last) noexcept nogil:
+    """From `first` up or down to `last`. Those that do not fit are left to the hardware."""
+    cdef stride_t step = CACHE_LINE if last >= first else -CACHE_LINE
+    cdef extent_t length = max(last - first, first - last), i
+    cdef extent_t count = ceil_div(length, CACHE_LINE) + 1 if length >= SELDOM_STRADDLES else 1
+    if probes.count + count <= MOST_OFFSETS:
+        for i in range(count):
+            probes.at[probes.count + i] = first + i * step
+        probes.count += count
+        probes.at[probes.count - 1] = last
+
+
+cdef void list_probes(
+    Probes* probes, const stride_t* starts, extent_t runs, extent_t size
+) noexcept nogil:
+    """Runs that follow each other closely, upward or downward, make one stretch."""
+    cdef extent_t run = 0, first
+    cdef stride_t low, high
+    probes.count = probes.version = 0
+    while run < runs:
+        first, low, high = run, starts[run], starts[run] + size - 1
+        run += 1
+        while run < runs and low - size - CACHE_LINE < starts[run] <= high + CACHE_LINE:
+            low, high = min(low, starts[run]), max(high, starts[run] + size - 1)
+            run += 1
+        if starts[run - 1] < starts[first]:
+            add_stretch(probes, high, low)
+        else:
+            add_stretch(probes, low, high)
+
+
+cdef void probe(Probes* probes, const Offsets* starts, extent_t runs, extent_t size) noexcept nogil:
+    """As `list_probes`, unless they are listed already."""
+    if (probes.version != starts.version) | (probes.runs != runs) | (probes.size != size):
+        list_probes(probes, starts.at, runs, size)
+        probes.version, probes.runs, probes.size = starts.version, runs, size
+
+
+cdef void aim_along(
+    Lookahead* ahead, const char* src, extent_t size, const char* next, extent_t work
+) noexcept nogil:
+    """Stay ahead of a walk through `size` bytes, and then through as many at `next`, if any."""
+    cdef extent_t lines = min(size // CACHE_LINE + 1, MOST_OFFSETS), lead = min(LEAD_LINES, lines)
+    start_cursor(
+        &ahead.src,
+        Grid(src, &LINE_STARTS[0], &LINE_STARTS[lead], 1, lines - lead),
+        Grid(next, &LINE_STARTS[0], &LINE_STARTS[0], next != NULL, lead),
+        work,
+    )
+
+
+cdef void aim_at_stretch(
+    Lookahead* ahead, const char* start, extent_t size, extent_t work
+) noexcept nogil:
+    cdef extent_t lines = min(ceil_div(size, CACHE_LINE), MOST_OFFSETS)
+    start_cursor(
+        &ahead.src, Grid(start, &LINE_STARTS[0], &LINE_STARTS[0], 1, lines), no_grid(), work
+    )
