@@ -4,7 +4,7 @@ from restride.host.cuts cimport cut_start
 from restride.host.fetching cimport aim_along
 from restride.host.kernels.lookahead cimport fetch_ahead, fetch_range
 from restride.host.kernels.table cimport Pattern, Rows, kernels, knobs
-from restride.host.output cimport write_run
+from restride.host.output cimport MOST_SEAMS, write_run
 from restride.host.schedule cimport Planes, Schedule, Tiling
 from restride.plan.planner cimport Plan
 from restride.plan.sizes cimport magnitude, stride_t
@@ -61,7 +61,7 @@ cdef void write_planes(
     cdef const Planes* planes = &space.schedule.planes
     cdef extent_t plane
     for plane in range(planes.count):
-        space.output.seam = &space.output.seams[plane]
+        space.output.seam = &space.output.seams[plane % MOST_SEAMS]
         write_run(
             &space.output, dst + planes.offsets[plane], data + plane * planes.pitch,
             steps * planes.cell_elements, element + planes.elements[plane], &space.ahead,

@@ -1,17 +1,23 @@
 from restride.host.converter cimport Converter
 from restride.host.kernels.lookahead cimport Lookahead
-from restride.host.kernels.table cimport MOST_SEAMS, Seam
+from restride.host.kernels.table cimport Seam
+from restride.host.offsets cimport MOST_OFFSETS
 from restride.plan.move cimport Move
-from restride.plan.sizes cimport CACHE_LINE, extent_t
+from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef enum:
+    MOST_SEAMS = 32
     CONVERTED_BYTES = 48 << 10  # holds any one column of a tile
 
 # The last step of every tile: from source elements in the destination's order to the destination.
 cdef struct Output:
     char before[CACHE_LINE]  # `stream_columns` reads this far back
     char converted[CONVERTED_BYTES]
+    char held[(MOST_OFFSETS + 1) * CACHE_LINE]  # the end of each column that a sweep has streamed
+    char* held_at  # those columns end here, plus their offsets
+    const stride_t* held_offsets
+    extent_t held_count
     bint converts
     bint varies  # the conversion depends on which element it is
     bint streams
@@ -19,7 +25,7 @@ cdef struct Output:
     extent_t dst_size
     Seam* seam  # the one in use
     extent_t seam_count
-    Seam seams[MOST_SEAMS + 1]  # for runs that are written in turn; the last is only read
+    Seam seams[MOST_SEAMS]  # for runs that are written in turn, a little at a time
     Converter converter
 
 cdef void open_output(Output* output, const Move* move, bint streams, extent_t runs) noexcept nogil
@@ -27,4 +33,5 @@ cdef void write_run(
     Output* output, char* dst, const char* data, extent_t count, extent_t first_element,
     Lookahead* ahead,
 ) noexcept nogil
+cdef void release_columns(Output* output) noexcept nogil
 cdef void close_output(Output* output) noexcept nogil

@@ -45,6 +45,13 @@ cdef void write_run(
         count -= part
 
 
+cdef void release_columns(Output* output) noexcept nogil:
+    if output.held_count:
+        kernels.end_columns(output.held_at, output.held_offsets, output.held, output.held_count)
+        output.held_count = 0
+
+
 cdef void close_output(Output* output) noexcept nogil:
-    if output.seam_count:
+    if output.streams:
+        release_columns(output)
         kernels.end_streaming(output.seams, output.seam_count)

@@ -36,6 +36,7 @@ cdef struct Tiling:
     bint packed  # neighbouring columns adjoin in the destination, so they do in the buffer
     bint gapped  # `across` skips source items
     bint narrow  # source rows are shorter than a lane
+    bint aligns_source  # the source rows are long, and all start at the same place in a line
     bint in_phase  # the columns all start at the same place in a line
     stride_t readable_until  # narrow rows that end before this address may be read past
 

@@ -1,7 +1,8 @@
 """A tile that passes through the thread's buffer, a strip of columns at a time."""
 
 from restride.host.converter cimport convert
-from restride.host.kernels.table cimport LANE, MOST_SEAMS, copy_list, kernels, knobs
+from restride.host.kernels.lookahead cimport fetch_ahead
+from restride.host.kernels.table cimport LANE, copy_list, kernels, knobs
 from restride.host.offsets cimport highest_offset
 from restride.host.output cimport CONVERTED_BYTES, Output, write_run
 from restride.host.schedule cimport ITEMS, Tiling
@@ -11,7 +12,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
 
 
 cdef enum:
-    STRIP_BYTES = 4 << 10  # short strips keep reading and writing going at once
+    STRIP_BYTES = 1 << 10  # short strips keep reading and writing going at once
 
 cdef struct Strip:
     extent_t first
@@ -40,6 +41,8 @@ cdef extent_t end_of_strip(
     cdef extent_t width = round_up(count * block.item, CACHE_LINE)
     if LANE % block.item:
         width = round_up(width, 16 * block.item)
+    if not strip.first:
+        width += block.head * block.item
     count = 1 if tiling.gapped else min(ceil_div(width, block.item), left)
     while count < left and columns[count] - columns[0] < width:
         count += 1
@@ -77,7 +80,7 @@ cdef void gather_strip(Workspace* space, const Tile* tile, const Strip* strip) n
             space.in_buffer[i] = <unsigned>(columns[i] - columns[0]) // <unsigned>block.item
             space.in_buffer[i] *= strip.pitch
     block.src, block.columns = block.src + columns[0], ceil_div(max(span, LANE), block.item)
-    block.out_columns = NULL
+    block.out_columns, block.head = NULL, 0 if strip.first else block.head
     if span < LANE and (
         <stride_t>block.src + highest_offset(&space.src_rows) + 2 * LANE > tiling.readable_until
     ):
@@ -112,17 +115,20 @@ cdef void write_packed(Workspace* space, const Tile* tile, const Strip* strip) n
         column += joined
 
 
-cdef void write_columns(Workspace* space, Block* columns, extent_t first) noexcept nogil:
+cdef void write_columns(
+    Workspace* space, const Tile* tile, Block* columns, extent_t first
+) noexcept nogil:
     """These columns of the tile, from the `first` on, are ready and dense in their source."""
+    cdef char* held = space.output.held + first * CACHE_LINE
     cdef extent_t row
     if not space.schedule.tiling.dense_rows:
         for row in range(columns.rows):
             space.in_staging[row] = row * columns.item
         columns.src_rows = &space.in_staging[0]
         kernels.copy_items(columns, &space.ahead)
-    elif space.output.streams:
-        first = first if first + columns.columns <= MOST_SEAMS else 0
-        kernels.stream_columns(columns, &space.output.seams[first], &space.ahead)
+    elif tile.streams:
+        fetch_ahead(&space.ahead, columns.columns * columns.rows * columns.item)
+        kernels.stream_columns(columns, NULL if tile.whole_lines else held, tile.continues)
     else:
         copy_list(
             columns.out, columns.out_columns, 0, columns.src, columns.src_columns,
@@ -169,7 +175,7 @@ cdef void write_strip(Workspace* space, const Tile* tile, const Strip* strip) no
         columns.columns = min(max(most, 1), strip.stop - first)
         if output.converts:
             convert_columns(space, tile, &columns, first)
-        write_columns(space, &columns, first)
+        write_columns(space, tile, &columns, first)
         first += columns.columns
 
 

@@ -7,7 +7,7 @@ from posix.stdlib cimport posix_memalign
 
 from restride.host.boxes cimport choose_boxes, run_boxes
 from restride.host.fetching cimport aim_at_stretch
-from restride.host.kernels.lookahead cimport Lookahead
+from restride.host.kernels.lookahead cimport Lookahead, stop_fetching
 from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport copy_if_simple, run_tiles
 from restride.host.output cimport close_output
@@ -135,7 +135,7 @@ cdef void put_down(Worker* worker) noexcept nogil:
     if worker.prepared and not worker.boxed:
         close_output(&worker.space.output)
     worker.prepared = NULL
-    worker.space.ahead.src.rate = worker.space.ahead.dst.rate = 0
+    stop_fetching(&worker.space.ahead)
 
 
 cdef void run_at_once(Worker* worker, const Move* move, bint streams) noexcept nogil:
@@ -143,6 +143,7 @@ cdef void run_at_once(Worker* worker, const Move* move, bint streams) noexcept n
         prepare_workspace(&worker.space, move, streams)
         run_tiles(&worker.space, 0, worker.space.schedule.tiles)
         close_output(&worker.space.output)
+        worker.space.ahead.lead = 0
 
 
 cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nogil:

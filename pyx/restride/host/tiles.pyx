@@ -2,15 +2,17 @@
 
 from restride.host.cuts cimport cut_start
 from restride.host.fetching cimport Probes, line_starts, list_probes, probe
-from restride.host.kernels.lookahead cimport LEAD_LINES, Grid, fetch_lines, no_grid, start_cursor
-from restride.host.kernels.table cimport LANE, MOST_SEAMS, Block, kernels, knobs
+from restride.host.kernels.lookahead cimport (
+    LEAD_LINES, Grid, Lookahead, fetch_lines, no_grid, start_cursor,
+)
+from restride.host.kernels.table cimport LANE, Block, kernels, knobs
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, Offsets, list_offsets, seek
-from restride.host.output cimport write_run
+from restride.host.output cimport MOST_SEAMS, Output, release_columns, write_run
 from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Tiling
 from restride.host.strips cimport Tile, element_at, run_buffered
 from restride.plan.move cimport dst_offset, src_offset
 from restride.plan.planner cimport Plan
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, stride_t
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
 
 
 cdef enum:
@@ -28,6 +30,9 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     cdef extent_t column = cut_start(&tiling.columns, at.column_tile)
     block.rows, block.item = cut_start(&tiling.rows, at.row_tile + 1) - row, plan.src_item
     block.columns = cut_start(&tiling.columns, at.column_tile + 1) - column
+    if at.column_tile != space.held_tile:  # its offsets are about to go
+        release_columns(&space.output)
+        space.held_tile = at.column_tile
     seek(&space.src_rows, along, plan.along, SOURCE, row, block.rows)
     seek(&space.src_columns, across, plan.across, SOURCE, column, block.columns)
     seek(&space.dst_columns, across, plan.across, DESTINATION, column, block.columns)
@@ -40,7 +45,10 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     else:
         seek(&space.dst_rows, along, plan.along, DESTINATION, row, block.rows)
         block.out, block.out_rows = block.out + space.dst_rows.base, space.dst_rows.at
-    tile.element = 0
+    block.head = tile.element = 0
+    if tiling.aligns_source:
+        block.head = -<size_t>(block.src + block.src_rows[0] + block.src_columns[0]) % CACHE_LINE
+        block.head //= block.item
     if space.output.varies:
         seek(&space.column_elements, across, plan.across, SCALE, column, block.columns)
         tile.element = at.element + row * plan.run + space.column_elements.base
@@ -57,7 +65,8 @@ cdef Grid grid_of(
     Workspace* space, const Block* block, const Offsets* rows, extent_t count, Probes* probes
 ) noexcept nogil:
     """The lines that a tile with these rows reads, in the order that it wants them."""
-    cdef const Probes* columns = &space.column_probes
+    cdef Probes* columns = &space.column_probes
+    probe(columns, &space.src_columns, block.columns, block.item)
     cdef stride_t first = columns.at[0], last = columns.at[columns.count - 1]
     cdef extent_t span = max(last - first, first - last)
     if span < min(columns.count * CACHE_LINE, knobs[1] or SHORT_ROW_BYTES):
@@ -70,6 +79,7 @@ cdef Grid grid_of(
 cdef void aim_at_source(Workspace* space, const Block* block, Grid next) noexcept nogil:
     """The start of this tile was fetched during the last, and the next one's is fetched now."""
     cdef Grid own = no_grid()
+    space.ahead.lead = 0
     cdef extent_t lead = min(ceil_div(knobs[2] or LEAD_LINES, max(next.inners, 1)) + 1, next.outers)
     if lead < next.outers:
         own = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
@@ -78,21 +88,45 @@ cdef void aim_at_source(Workspace* space, const Block* block, Grid next) noexcep
     start_cursor(&space.ahead.src, own, next, work_of(space, block))
 
 
-cdef Grid grid_of_next(Workspace* space, const Block* block, const Position* next) noexcept nogil:
-    """Its columns are taken to lie as this tile's do."""
+cdef inline bint is_wide_transposition(const Workspace* space, const Block* block) noexcept nogil:
+    return (
+        space.schedule.tiling.method == ZIPS
+        and LANE % block.item == 0
+        and block.columns * block.item >= (knobs[18] or 2 * SHORT_ROW_BYTES)
+    )
+
+
+cdef void aim_across(Workspace* space, const Block* block, const char* next) noexcept nogil:
+    """Lead each row by a few lines, and then go on to the same row of the tile at `next`."""
+    cdef Lookahead* ahead = &space.ahead
+    cdef const char* first = block.src + block.src_columns[0]
+    cdef extent_t span = block.src + block.src_columns[block.columns - 1] + block.item - first
+    cdef extent_t lines = round_up(span, CACHE_LINE)
+    ahead.src.rate = 0
+    ahead.lead = (knobs[19] or 2) * CACHE_LINE
+    ahead.turn = first + lines - ahead.lead
+    ahead.wrap = next - block.src + ahead.lead - lines
+
+
+cdef void aim_at_next(Workspace* space, const Block* block, const Position* next) noexcept nogil:
+    """The next tile's columns are taken to lie as this one's do."""
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef const Plan* plan = &space.schedule.plan
+    cdef Offsets* rows = &space.next_src_rows
     cdef extent_t row = cut_start(&tiling.rows, next.row_tile)
-    cdef extent_t rows = cut_start(&tiling.rows, next.row_tile + 1) - row
+    cdef extent_t count = cut_start(&tiling.rows, next.row_tile + 1) - row
     cdef stride_t start
     cdef Block moved = block[0]
     list_offsets(
         &start, plan.axes + plan.along, plan.across, SOURCE,
         cut_start(&tiling.columns, next.column_tile), 1,
     )
-    seek(&space.next_src_rows, plan.axes, plan.along, SOURCE, row, rows)
-    moved.src = next.src + space.next_src_rows.base + start - block.src_columns[0]
-    return grid_of(space, &moved, &space.next_src_rows, rows, &space.next_row_probes)
+    seek(rows, plan.axes, plan.along, SOURCE, row, count)
+    moved.src = next.src + rows.base + start - block.src_columns[0]
+    if is_wide_transposition(space, block):
+        aim_across(space, block, moved.src + rows.at[0] - block.src_rows[0])
+    else:
+        aim_at_source(space, block, grid_of(space, &moved, rows, count, &space.next_row_probes))
 
 
 cdef void aim_at_destination(
@@ -161,9 +195,29 @@ cdef void run_zips(Workspace* space, const Block* block) noexcept nogil:
     kernels.copy_items(&part, &space.ahead)
 
 
-cdef inline void run_located(Workspace* space, const Tile* tile) noexcept nogil:
+cdef void join_columns(Workspace* space, Tile* tile) noexcept nogil:
+    """Take up the columns whose last lines are held, if this tile goes on from there."""
+    cdef const Tiling* tiling = &space.schedule.tiling
+    cdef const Block* block = &tile.block
+    cdef Output* output = &space.output
+    cdef extent_t size = block.rows * space.schedule.plan.dst_item
+    cdef size_t first = <size_t>block.out + block.out_columns[0]
+    tile.streams = tiling.streams and not tiling.packed and size >= CACHE_LINE
+    tile.whole_lines = tiling.in_phase and (first | size) % CACHE_LINE == 0
+    tile.continues = output.held_count and output.held_at == block.out
+    if tile.streams and not tile.whole_lines:
+        if not tile.continues:
+            release_columns(output)
+        output.held_at, output.held_offsets = block.out + size, block.out_columns
+        output.held_count = block.columns
+    else:
+        release_columns(output)
+
+
+cdef inline void run_located(Workspace* space, Tile* tile) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
     if tiling.buffered:
+        join_columns(space, tile)
         run_buffered(space, tile)
     elif tiling.method == WIDE_ITEMS:
         run_wide_items(space, tile)
@@ -178,8 +232,7 @@ cdef void run_tile(Workspace* space, const Position* at, const Position* next) n
     cdef Tile tile
     locate(space, &tile, at)
     if space.schedule.tiling.looks_ahead:
-        probe(&space.column_probes, &space.src_columns, tile.block.columns, tile.block.item)
-        aim_at_source(space, &tile.block, grid_of_next(space, &tile.block, next if next else at))
+        aim_at_next(space, &tile.block, next if next else at)
         aim_at_destination(space, &tile.block, at.row_tile)
     run_located(space, &tile)
 
@@ -198,7 +251,6 @@ cdef void run_repeated_tile(
     cdef const char* src = block.src
     cdef extent_t element = tile.element
     if looks_ahead:
-        probe(&space.column_probes, &space.src_columns, block.columns, block.item)
         grid = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
         lead = max(LEAD_LINES // max(grid.outers * grid.inners, 1), 1)
     cdef const char* base = grid.base
@@ -207,6 +259,9 @@ cdef void run_repeated_tile(
         tile.element = element + step * axis.scale
         if looks_ahead:
             grid.base = base + src_offset(axis, min(step + lead, axis.extent - 1))
-            aim_at_source(space, block, grid)
+            if is_wide_transposition(space, block):
+                aim_across(space, block, src + (grid.base - base))
+            else:
+                aim_at_source(space, block, grid)
             aim_at_destination(space, block, 0)
         run_located(space, &tile)

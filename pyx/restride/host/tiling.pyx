@@ -5,8 +5,8 @@ from a few long rows at once; streamed writes are nearly free wherever they go, 
 whole lines. So a tile is a sweep: just enough rows for a line or a few of each column, and wide.
 """
 
-from restride.host.cuts cimport cut, cut_at_lines
-from restride.host.kernels.table cimport LANE, MOST_SEAMS, kernels, knobs
+from restride.host.cuts cimport cut, cut_at_lines, cut_start
+from restride.host.kernels.table cimport LANE, kernels, knobs
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.plan.move cimport Axis
 from restride.plan.planner cimport TILES, dst_address, extent_of
@@ -19,6 +19,7 @@ cdef enum:
     LEAST_TILE_BYTES = 16 << 10  # a tile with short rows takes more of them
     MOST_TILE_BYTES = 128 << 10
     MOST_ROWS = 1024
+    MOST_COLUMNS = 2048
     JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
     WIDE_ITEM_BYTES = 512
     L1_SETS = 64
@@ -97,7 +98,7 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     """Cut tiles of at least this many rows."""
     cdef extent_t item = max(plan.src_item, plan.dst_item)
     cdef extent_t all_rows = tiling.rows.total, all_columns = tiling.columns.total
-    cdef extent_t columns = min(all_columns, max((knobs[5] or ROW_BYTES) // plan.src_item, 4), MOST_SEAMS)
+    cdef extent_t columns = min(all_columns, max((knobs[5] or ROW_BYTES) // plan.src_item, 4), MOST_COLUMNS)
     cdef extent_t tall = min((knobs[6] or LEAST_TILE_BYTES) // (columns * item), MOST_ROWS)
     if columns_adjoin(tiling, plan) and all_rows <= min(knobs[7] or JOINED_ROWS, LEAST_TILE_BYTES // item):
         rows = all_rows
@@ -109,6 +110,9 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
         tiling.rows = cut(all_rows, rows, 0)
     else:
         tiling.rows = cut_at_lines(all_rows, rows, dst_address(plan), plan.dst_item)
+    if tiling.rows.count > 1 and tiling.streams:  # a column shorter than a line cannot be streamed
+        rows = all_rows - cut_start(&tiling.rows, tiling.rows.count - 1)
+        tiling.rows.count -= rows * plan.dst_item < CACHE_LINE
     columns = min(columns, max((knobs[8] or MOST_TILE_BYTES) // (tiling.rows.size * item), 1))
     columns = ceil_div(all_columns, ceil_div(all_columns, columns))  # all about as wide
     if columns * plan.src_item > 4 * CACHE_LINE and plan.src_item < CACHE_LINE:
@@ -122,6 +126,9 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef extent_t size = (knobs[9] or CACHE_LINE) if tiling.streams else (knobs[10] or COLUMN_BYTES)
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
+    tiling.aligns_source = (
+        not odd and plan.axes[0].src % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
+    )
     if tiling.narrow:
         tiling.readable_until = readable_until(plan.move)
     tiling.buffered |= (

@@ -35,6 +35,7 @@ cdef struct Workspace:
     Probes next_row_probes
     Probes column_probes
     stride_t column_ends[2]
+    extent_t held_tile  # the column tile whose ends the Output may hold
     stride_t buffer_pitch  # `in_buffer` holds this many multiples of this
     extent_t buffer_columns
     stride_t in_buffer[MOST_OFFSETS]  # where each column of a strip is

@@ -12,6 +12,7 @@ cdef extern from *:
 
 cdef enum:
     LEAD_LINES = 128
+    STAGGER = 8
     RATE_BITS = 16
 
 cdef struct Grid:  # the addresses base + outer[i] + inner[j], with j moving fastest
@@ -31,6 +32,11 @@ cdef struct Cursor:
 cdef struct Lookahead:
     Cursor src
     Cursor dst
+    # A wide transposition needs no cursor for its source. With each line that it reads it fetches
+    # the one `lead` bytes on, or `wrap` bytes on once its columns have passed `turn`.
+    stride_t lead
+    stride_t wrap
+    const char* turn
 
 
 cdef inline void start_cursor(Cursor* cursor, Grid grid, Grid then, extent_t work) noexcept nogil:
@@ -43,9 +49,19 @@ cdef inline Grid no_grid() noexcept nogil:
     return Grid(NULL, NULL, NULL, 0, 0)
 
 
+cdef inline void fetch_each(const char* base, const stride_t* at, extent_t count) noexcept nogil:
+    cdef extent_t i
+    while count >= 4:
+        for i in range(4):
+            prefetch(base + at[i])
+        at, count = at + 4, count - 4
+    for i in range(count):
+        prefetch(base + at[i])
+
+
 cdef inline void fetch_lines(Cursor* cursor, extent_t count) noexcept nogil:
     cdef Grid* grid = &cursor.grid
-    cdef extent_t stop, i
+    cdef extent_t stop
     cdef const char* base
     while count:
         if not grid.outers:
@@ -54,8 +70,7 @@ cdef inline void fetch_lines(Cursor* cursor, extent_t count) noexcept nogil:
                 cursor.rate = 0
                 return
         base, stop = grid.base + grid.outer[0], min(cursor.done + count, grid.inners)
-        for i in range(cursor.done, stop):
-            prefetch(base + grid.inner[i])
+        fetch_each(base, grid.inner + cursor.done, stop - cursor.done)
         count, cursor.done = count - (stop - cursor.done), stop
         if stop == grid.inners:
             grid.outer, grid.outers, cursor.done = grid.outer + 1, grid.outers - 1, 0
@@ -72,6 +87,27 @@ cdef inline void advance(Cursor* cursor, extent_t work) noexcept nogil:
 cdef inline void fetch_ahead(Lookahead* ahead, extent_t work) noexcept nogil:
     advance(&ahead.src, work)
     advance(&ahead.dst, work)
+
+
+cdef inline void fetch_panel(
+    Lookahead* ahead, const char* src, const stride_t* rows, extent_t count
+) noexcept nogil:
+    """The rows are staggered: a power of two apart, they would all wait for the same bank."""
+    cdef const char* at
+    cdef extent_t i
+    if not ahead.lead:
+        return
+    if src + STAGGER * CACHE_LINE <= ahead.turn:
+        for i in range(count):
+            prefetch(src + ahead.lead + rows[i] + i % STAGGER * CACHE_LINE)
+        return
+    for i in range(count):
+        at = src + i % STAGGER * CACHE_LINE
+        prefetch(at + (ahead.lead if at < ahead.turn else ahead.wrap) + rows[i])
+
+
+cdef inline void stop_fetching(Lookahead* ahead) noexcept nogil:
+    ahead.src.rate = ahead.dst.rate = ahead.lead = 0
 
 
 cdef inline void fetch_range(const char* start, extent_t size) noexcept nogil:

@@ -10,7 +10,6 @@ cdef enum:
     LANE = 16
     MOST_WINDOWS = 16
     MOST_PIECES = 64
-    MOST_SEAMS = 2048
     CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
     PLAIN_SCALARS = 14  # Scalar up to FLOAT64: those that C has
 
@@ -29,6 +28,7 @@ cdef struct Block:
     extent_t item
     stride_t out_pitch
     stride_t out_step
+    extent_t head  # for a transposition: the columns before the source rows reach a line
 
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
@@ -77,7 +77,8 @@ cdef struct Kernels:
     void (*copy_run)(char* dst, const char* src, extent_t size) noexcept nogil
     void (*fill)(char* out, const char* item, extent_t size, extent_t count) noexcept nogil
     void (*stream_run)(Seam*, char* dst, const char* src, extent_t size, Lookahead*) noexcept nogil
-    void (*stream_columns)(const Block* block, Seam* seams, Lookahead* ahead) noexcept nogil
+    void (*stream_columns)(const Block* block, char* held, bint continues) noexcept nogil
+    void (*end_columns)(char* out, const stride_t* ends, const char* held, extent_t) noexcept nogil
     void (*end_streaming)(Seam* seams, extent_t count) noexcept nogil
 
     BlockKernel transpose  # items of 1, 2, 4, 8 or 16 bytes
@@ -113,5 +114,7 @@ cdef inline void copy_list(
 ) noexcept nogil:
     """`copy_items` on a single column."""
     cdef stride_t start = 0
-    cdef Block block = Block(out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step)
+    cdef Block block = Block(
+        out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step, 0
+    )
     kernels.copy_items(&block, ahead)

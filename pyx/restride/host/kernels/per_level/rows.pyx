@@ -4,7 +4,8 @@ from libc.string cimport memcpy, memset
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, VECTOR_BYTES, blend, broadcast_lane, fence, load, store, stream, vector_t,
+    MASKS, VECTOR_BYTES, blend, broadcast_lane, fence, load, load_first, store, store_first,
+    stream, vector_t,
 )
 from restride.host.kernels.table cimport LANE, Block, Seam, copy_ends, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
@@ -131,82 +132,108 @@ cdef void fill(char* out, const char* item, extent_t size, extent_t count) noexc
             done *= 2
 
 
-cdef inline void close_seam(Seam* seam) noexcept nogil:
-    cdef size_t held = <size_t>seam.end % CACHE_LINE
+cdef inline void copy_part(char* out, const char* src, extent_t size) noexcept nogil:
+    """From 1 to 64 bytes."""
+    if MASKS:
+        store_first(out, load_first(src, size), size)
+    else:
+        memcpy(out, src, size)
+
+
+cdef inline void write_held(char* end, const char* last_line) noexcept nogil:
+    cdef size_t held = <size_t>end % CACHE_LINE
     if held:
-        memcpy(seam.end - held, seam.line + CACHE_LINE - held, held)
+        copy_part(end - held, last_line + CACHE_LINE - held, held)
+
+
+cdef inline void close_seam(Seam* seam) noexcept nogil:
+    write_held(seam.end, seam.line)
     seam.end = NULL
-
-
-cdef inline void stream_joint(
-    char* line, const Seam* seam, const char* src, extent_t head, bint reads_back
-) noexcept nogil:
-    """A line of what the seam holds and then `head` bytes of `src`."""
-    cdef char both[2 * CACHE_LINE]
-    cdef extent_t part, at
-    if not reads_back:
-        copy_line(both, seam.line)
-        copy_line(both + CACHE_LINE, src)
-        stream_line(line, both + head)
-        return
-    for part in range(CACHE_LINE // VECTOR_BYTES):
-        at = head + part * VECTOR_BYTES
-        stream(
-            line + part * VECTOR_BYTES,
-            blend(load(&seam.line[0] + at), load(src + at - CACHE_LINE), load(SECOND_LINE + at)),
-        )
-
-
-cdef inline void stream_onto(
-    Seam* seam, char* dst, const char* src, extent_t size, Lookahead* ahead
-) noexcept nogil:
-    """Write whole lines past the cache. A line shared with the next run waits in the seam.
-
-    With no `ahead`, the line before `src` and the line after the seam may be read.
-    """
-    cdef extent_t done = -<size_t>dst % CACHE_LINE, stop
-    if done and size >= CACHE_LINE and dst == seam.end:
-        stream_joint(dst + done - CACHE_LINE, seam, src, done, ahead == NULL)
-        seam.end = NULL
-    elif done:
-        memcpy(dst, src, min(done, size))
-    if ahead:
-        fetch_ahead(ahead, done)
-    while done + CACHE_LINE <= size:
-        stop = min(done + FETCH_EVERY, size) if ahead else size
-        if ahead:
-            fetch_ahead(ahead, stop - done)
-        while done + CACHE_LINE <= stop:
-            stream_line(dst + done, src + done)
-            done += CACHE_LINE
-    if done < size and size < CACHE_LINE:
-        memcpy(dst + done, src + done, size - done)
-    elif done < size:
-        close_seam(seam)
-        copy_line(seam.line, src + size - CACHE_LINE)
-        seam.end = dst + size
 
 
 cdef void stream_run(
     Seam* seam, char* dst, const char* src, extent_t size, Lookahead* ahead
 ) noexcept nogil:
-    stream_onto(seam, dst, src, size, ahead)
+    """Write whole lines past the cache. A line shared with the next run waits in the seam."""
+    cdef char joint[2 * CACHE_LINE]
+    cdef extent_t done = -<size_t>dst % CACHE_LINE, stop
+    if size < CACHE_LINE:
+        memcpy(dst, src, size)
+        return
+    if done and dst == seam.end:
+        copy_line(joint, seam.line)
+        copy_line(joint + CACHE_LINE, src)
+        stream_line(dst + done - CACHE_LINE, joint + done)
+    else:
+        close_seam(seam)
+        if done:
+            copy_part(dst, src, done)
+    fetch_ahead(ahead, done)
+    while done + CACHE_LINE <= size:
+        stop = min(done + FETCH_EVERY, size)
+        fetch_ahead(ahead, stop - done)
+        while done + CACHE_LINE <= stop:
+            stream_line(dst + done, src + done)
+            done += CACHE_LINE
+    copy_line(seam.line, src + size - CACHE_LINE)
+    seam.end = dst + size
 
 
-cdef void stream_columns(const Block* block, Seam* seams, Lookahead* ahead) noexcept nogil:
-    """Each column is one run in a buffer, and has a seam of its own."""
-    cdef extent_t size = block.rows * block.item, column = 0, stop, columns = block.columns
-    cdef extent_t together = FETCH_EVERY // size + 1
+cdef inline void stream_columns_of(
+    const Block* block, char* held, extent_t size, bint continues, bint aligned
+) noexcept nogil:
     cdef char* out = block.out
     cdef const char* src = block.src
     cdef const stride_t* out_at = block.out_columns
     cdef const stride_t* src_at = block.src_columns
-    while column < columns:
-        stop = min(column + together, columns)
-        fetch_ahead(ahead, (stop - column) * size)
-        for column in range(column, stop):
-            stream_onto(seams + column, out + out_at[column], src + src_at[column], size, NULL)
-        column = stop
+    cdef extent_t column, back = 0, done, part
+    cdef char* line
+    cdef const char* data
+    for column in range(block.columns):
+        line, data = out + out_at[column], src + src_at[column]
+        if aligned:
+            stream_line(line, data)
+        else:
+            back = <size_t>line % CACHE_LINE
+            line, data = line - back, data - back
+            if not continues:
+                copy_part(line + back, data + back, CACHE_LINE - back)
+            for part in range(CACHE_LINE // VECTOR_BYTES if continues else 0):
+                done = CACHE_LINE - back + part * VECTOR_BYTES
+                stream(line + part * VECTOR_BYTES, blend(
+                    load(held + done), load(data + part * VECTOR_BYTES), load(SECOND_LINE + done)
+                ))
+            copy_line(held, data + back + size - CACHE_LINE)
+            held += CACHE_LINE
+        done = CACHE_LINE
+        while size > CACHE_LINE and done + CACHE_LINE <= back + size:
+            stream_line(line + done, data + done)
+            done += CACHE_LINE
+
+
+cdef void stream_columns(const Block* block, char* held, bint continues) noexcept nogil:
+    """Stream each column, a line or more in a buffer, but for the line that it ends in.
+
+    `held` has a line for each column: its last 64 bytes so far. It is NULL if all are whole lines.
+    The kernel reads a line before the buffer and a line past `held`.
+    """
+    cdef extent_t size = block.rows * block.item
+    if not held:
+        stream_columns_of(block, held, size, True, True)
+    elif not continues:
+        stream_columns_of(block, held, size, False, False)
+    elif size == CACHE_LINE:
+        stream_columns_of(block, held, CACHE_LINE, True, False)
+    else:
+        stream_columns_of(block, held, size, True, False)
+
+
+cdef void end_columns(
+    char* out, const stride_t* ends, const char* held, extent_t count
+) noexcept nogil:
+    cdef extent_t column
+    for column in range(count):
+        write_held(out + ends[column], held + column * CACHE_LINE)
 
 
 cdef void end_streaming(Seam* seams, extent_t count) noexcept nogil:
@@ -223,4 +250,5 @@ def install():
     kernels.fill = fill
     kernels.stream_run = stream_run
     kernels.stream_columns = stream_columns
+    kernels.end_columns = end_columns
     kernels.end_streaming = end_streaming

@@ -5,7 +5,7 @@ turns a panel of rows into whole vectors of output. Whole vectors are read and t
 where the rows are long enough: a line that is read only once cannot be evicted in between.
 """
 
-from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
+from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, fetch_panel
 from restride.host.kernels.per_level.vector cimport (
     LANES, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, store, store_first,
     store_lanes, turn_lanes, vector_t, zip_high, zip_low,
@@ -55,7 +55,7 @@ cdef inline void store_turned(
     else:
         for i in range(LANE // width):
             store(out, square[i])
-            out = opaque(out + target.pitch)
+            out = <char*>opaque(out + target.pitch)
 
 
 cdef inline void turn_a_lane(
@@ -64,7 +64,7 @@ cdef inline void turn_a_lane(
     cdef vector_t square[LANE]
     cdef int side = LANE // width, i
     for i in range(side):
-        square[i] = load_lanes(src + column * width, rows + i, side)
+        square[i] = load_lanes(src, rows + i, side)
     store_turned(target, column, square, width)
 
 
@@ -76,7 +76,7 @@ cdef inline void turn_a_vector(
     cdef int side = LANE // width, i, lane
     for i in range(side):
         for lane in range(LANES):
-            dealt[lane] = load(src + column * width + rows[lane * side + i])
+            dealt[lane] = load(src + rows[lane * side + i])
         turn_lanes(dealt)
         for lane in range(LANES):
             squares[lane][i] = dealt[lane]
@@ -99,23 +99,27 @@ cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) n
     cdef stride_t short_panel[VECTOR_BYTES]
     cdef int side = LANE // width, height = side * LANES
     cdef const stride_t* rows = pad_rows(short_panel, height, block)
+    cdef const stride_t* panel
     cdef const char* src = block.src
     cdef char* out = block.out
     cdef extent_t columns = block.columns, last_row = max(block.rows - height, 0)
-    cdef extent_t first = 0, stop, row, column
+    cdef extent_t first = 0, stop = block.head, row, column
     cdef Target target = Target(
         NULL, block.out_columns, block.out_pitch, min(block.rows * width, VECTOR_BYTES)
     )
     while first < columns:
-        stop, row = min(first + CACHE_LINE // width, columns), 0
+        stop, row = min(stop if stop > first else first + CACHE_LINE // width, columns), 0
         while True:
-            fetch_ahead(ahead, (stop - first) * target.size)
+            panel = <const stride_t*>opaque(rows + row)
             target.out, column = out + row * width, first
+            fetch_ahead(ahead, (stop - first) * target.size)
+            fetch_panel(ahead, src + first * width, panel, height)
             while LANES > 1 and column + height <= stop:
-                turn_a_vector(&target, column, src, rows + row, width)
+                turn_a_vector(&target, column, <char*>opaque(src + column * width), panel, width)
                 column += height
             while column < stop:
-                turn_a_lane(&target, min(column, columns - side), src, rows + row, width)
+                column = min(column, columns - side)
+                turn_a_lane(&target, column, <char*>opaque(src + column * width), panel, width)
                 column += side
             if row == last_row:
                 break

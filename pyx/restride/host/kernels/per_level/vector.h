@@ -23,6 +23,7 @@ PRIMITIVE void store_lanes(char *p, const int64_t *at, vector_t v) { PUT_LANE(p 
 #define SWAP_LANES(a, b, low, high) do { vector_t t = _mm512_shuffle_i32x4(a, b, low); b = _mm512_shuffle_i32x4(a, b, high); a = t; } while (0)
 PRIMITIVE void turn_lanes(vector_t *v) { vector_t a = v[0], b = v[1], c = v[2], d = v[3]; SWAP_LANES(a, b, 0x44, 0xEE); SWAP_LANES(c, d, 0x44, 0xEE); SWAP_LANES(a, c, 0x88, 0xDD); SWAP_LANES(b, d, 0x88, 0xDD); v[0] = a, v[1] = c, v[2] = b, v[3] = d; }
 #define MASKS 1
+PRIMITIVE vector_t load_first(const char *p, int64_t size) { return _mm512_maskz_loadu_epi8(~0ULL >> (64 - size), p); }
 PRIMITIVE void store_first(char *p, vector_t v, int64_t size) { _mm512_mask_storeu_epi8(p, ~0ULL >> (64 - size), v); }
 #elif defined(__AVX2__)
 typedef __m256i vector_t;
@@ -77,12 +78,13 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #endif
 #ifndef MASKS
 #define MASKS 0
+#define load_first(p, size) load(p)
 #define store_first(p, v, size) store(p, v)
 #endif
 #define VECTOR_BYTES ((int)sizeof(vector_t))
 #define LANES (VECTOR_BYTES / 16)
 /* Keeps a pointer stepping in a register, where the compiler would spill one for each step. */
-PRIMITIVE char *opaque(char *p) { __asm__("" : "+r"(p)); return p; }
+PRIMITIVE void *opaque(const void *p) { __asm__("" : "+r"(p)); return (void *)p; }
 PRIMITIVE vector_t either(vector_t a, vector_t b) { return a | b; }
 PRIMITIVE vector_t blend(vector_t a, vector_t b, vector_t takes_b) { return (a & ~takes_b) | (b & takes_b); }
 

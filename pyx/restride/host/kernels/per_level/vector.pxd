@@ -14,7 +14,8 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
 
     vector_t load(const char* p)
     void store(char* p, vector_t v)
-    void store_first(char* p, vector_t v, stride_t size)  # without MASKS, `size` is a whole vector
+    vector_t load_first(const char* p, stride_t size)  # without MASKS, `size` is a whole vector
+    void store_first(char* p, vector_t v, stride_t size)
     void stream(char* p, vector_t v)  # past the cache; `p` is aligned
     void fence()  # streamed stores are visible to other threads after this
     vector_t broadcast_lane(const char* p)
@@ -26,7 +27,7 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     vector_t either(vector_t a, vector_t b)
     vector_t blend(vector_t a, vector_t b, vector_t takes_b)
     void turn_lanes(vector_t* square)  # transposes the lanes of LANES vectors
-    char* opaque(char* p)
+    void* opaque(const void* p)
     void scale_pixels(char* out, const char* p, float scale, float shift)
     void widen_halves(char* out, const char* p)
     void narrow_halves(char* out, const char* p)
