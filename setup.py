@@ -20,7 +20,7 @@ MACOS = PLATFORM.startswith("macosx")
 ARCHITECTURES = (MACOS and os.environ.get("ARCHFLAGS")) or PLATFORM
 X86 = "x86_64" in ARCHITECTURES or "universal2" in ARCHITECTURES
 AVX2 = ["-mavx2", "-mf16c"]
-AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vbmi"]
 LEVELS = {"baseline": ["-msse4.1"], "avx2": AVX2, "avx512": AVX512} if X86 else {"baseline": []}
 
 # A fused multiply-add would round `x * scale + shift` differently from NumPy.

@@ -9,7 +9,7 @@ cdef enum Field:
     SHIFT
 
 cdef enum:
-    MOST_OFFSETS = 3200
+    MOST_OFFSETS = 2432
 
 # The offsets of a range of positions in a group of axes: `base + at[i]`.
 cdef struct Offsets:

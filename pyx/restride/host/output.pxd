@@ -1,9 +1,9 @@
 from restride.host.converter cimport Converter
 from restride.host.kernels.lookahead cimport Lookahead
-from restride.host.kernels.table cimport Seam
+from restride.host.kernels.table cimport Columns, Seam
 from restride.host.offsets cimport MOST_OFFSETS
 from restride.plan.move cimport Move
-from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
+from restride.plan.sizes cimport CACHE_LINE, extent_t
 
 
 cdef enum:
@@ -14,10 +14,9 @@ cdef enum:
 cdef struct Output:
     char before[CACHE_LINE]  # `stream_columns` reads this far back
     char converted[CONVERTED_BYTES]
-    char held[(MOST_OFFSETS + 1) * CACHE_LINE]  # the end of each column that a sweep has streamed
-    char* held_at  # those columns end here, plus their offsets
-    const stride_t* held_offsets
-    extent_t held_count
+    char firsts[MOST_OFFSETS * CACHE_LINE]
+    char lasts[MOST_OFFSETS * CACHE_LINE]
+    Columns held  # by a sweep
     bint converts
     bint varies  # the conversion depends on which element it is
     bint streams

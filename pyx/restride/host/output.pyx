@@ -46,9 +46,9 @@ cdef void write_run(
 
 
 cdef void release_columns(Output* output) noexcept nogil:
-    if output.held_count:
-        kernels.end_columns(output.held_at, output.held_offsets, output.held, output.held_count)
-        output.held_count = 0
+    if output.held.count:
+        kernels.end_columns(&output.held)
+        output.held.count = 0
 
 
 cdef void close_output(Output* output) noexcept nogil:

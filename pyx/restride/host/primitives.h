@@ -12,7 +12,7 @@
 #define CPU_HAS(feature) __builtin_cpu_supports(feature)
 /* Every CPU with AVX2 has F16C, which older compilers cannot ask about. */
 #define cpu_level() \
-    (CPU_HAS("avx512bw") && CPU_HAS("avx512dq") && CPU_HAS("avx512vl") ? 2 : CPU_HAS("avx2") ? 1 : CPU_HAS("sse4.1") ? 0 : -1)
+    (CPU_HAS("avx512vbmi") && CPU_HAS("avx512bw") && CPU_HAS("avx512dq") && CPU_HAS("avx512vl") ? 2 : CPU_HAS("avx2") ? 1 : CPU_HAS("sse4.1") ? 0 : -1)
 #elif defined(__aarch64__)
 #define cpu_relax() __asm__ volatile("yield")
 #define cpu_level() 0

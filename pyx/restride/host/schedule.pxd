@@ -37,6 +37,7 @@ cdef struct Tiling:
     bint gapped  # `across` skips source items
     bint narrow  # source rows are shorter than a lane
     bint aligns_source  # the source rows are long, and all start at the same place in a line
+    extent_t next_column  # how many columns on the one is that starts where a column ends
     bint in_phase  # the columns all start at the same place in a line
     stride_t readable_until  # narrow rows that end before this address may be read past
 

@@ -16,7 +16,7 @@ cdef enum:
     LONG_ITEM_BYTES = 2048
     PIECE_BYTES = 32 << 10  # of a long item or row
     BURST_BYTES = 2048  # through the buffer; four times as much straight to the destination
-    NEAR_BYTES = 1 << 20  # a Move this small is likely to be in L2, and is not fetched ahead
+    NEAR_BYTES = 12 << 20  # a Move this small is likely to be in L2, and is not fetched ahead
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
 
 

@@ -12,7 +12,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
 
 
 cdef enum:
-    STRIP_BYTES = 1 << 10  # short strips keep reading and writing going at once
+    STRIP_BYTES = 4 << 10  # short strips keep reading and writing going at once
 
 cdef struct Strip:
     extent_t first
@@ -52,10 +52,11 @@ cdef extent_t end_of_strip(
 cdef void stage_rows(Workspace* space, Block* block, extent_t span) noexcept nogil:
     """Copy rows that are shorter than a lane to where they may be read past."""
     cdef extent_t row
-    copy_list(space.staging, NULL, LANE, block.src, block.src_rows, block.rows, span, &space.ahead)
+    cdef char* staging = space.buffer + BUFFER_BYTES // 2  # so few columns take up less than this
+    copy_list(staging, NULL, LANE, block.src, block.src_rows, block.rows, span, &space.ahead)
     for row in range(block.rows):
         space.in_staging[row] = row * LANE
-    block.src, block.src_rows = &space.staging[0], &space.in_staging[0]
+    block.src, block.src_rows = staging, &space.in_staging[0]
 
 
 cdef void gather_strip(Workspace* space, const Tile* tile, const Strip* strip) noexcept nogil:
@@ -119,7 +120,8 @@ cdef void write_columns(
     Workspace* space, const Tile* tile, Block* columns, extent_t first
 ) noexcept nogil:
     """These columns of the tile, from the `first` on, are ready and dense in their source."""
-    cdef char* held = space.output.held + first * CACHE_LINE
+    cdef char* firsts = space.output.firsts + first * CACHE_LINE
+    cdef char* lasts = space.output.lasts + first * CACHE_LINE
     cdef extent_t row
     if not space.schedule.tiling.dense_rows:
         for row in range(columns.rows):
@@ -128,7 +130,9 @@ cdef void write_columns(
         kernels.copy_items(columns, &space.ahead)
     elif tile.streams:
         fetch_ahead(&space.ahead, columns.columns * columns.rows * columns.item)
-        kernels.stream_columns(columns, NULL if tile.whole_lines else held, tile.continues)
+        kernels.stream_columns(
+            columns, NULL if tile.whole_lines else lasts, NULL if tile.continues else firsts
+        )
     else:
         copy_list(
             columns.out, columns.out_columns, 0, columns.src, columns.src_columns,

@@ -5,7 +5,7 @@ from restride.host.fetching cimport Probes, line_starts, list_probes, probe
 from restride.host.kernels.lookahead cimport (
     LEAD_LINES, Grid, Lookahead, fetch_lines, no_grid, start_cursor,
 )
-from restride.host.kernels.table cimport LANE, Block, kernels, knobs
+from restride.host.kernels.table cimport LANE, Block, Columns, kernels, knobs
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, Offsets, list_offsets, seek
 from restride.host.output cimport MOST_SEAMS, Output, release_columns, write_run
 from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Tiling
@@ -17,6 +17,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
 
 cdef enum:
     SHORT_ROW_BYTES = 512  # a tile this narrow is fetched row by row
+    LONG_ROW_BYTES = 3072
     SHORT_COLUMN_BYTES = 512  # the hardware follows longer ones by itself
 
 
@@ -45,7 +46,7 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     else:
         seek(&space.dst_rows, along, plan.along, DESTINATION, row, block.rows)
         block.out, block.out_rows = block.out + space.dst_rows.base, space.dst_rows.at
-    block.head = tile.element = 0
+    block.head = block.streams = tile.element = 0
     if tiling.aligns_source:
         block.head = -<size_t>(block.src + block.src_rows[0] + block.src_columns[0]) % CACHE_LINE
         block.head //= block.item
@@ -57,8 +58,7 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
 cdef inline extent_t work_of(const Workspace* space, const Block* block) noexcept nogil:
     """A buffered tile handles each item twice, and memory should be kept busy through both."""
     cdef const Plan* plan = &space.schedule.plan
-    cdef extent_t item = plan.dst_item + (plan.src_item if space.schedule.tiling.buffered else 0)
-    return block.rows * block.columns * item
+    return block.rows * block.columns * (plan.dst_item + (plan.src_item if space.twice else 0))
 
 
 cdef Grid grid_of(
@@ -92,7 +92,7 @@ cdef inline bint is_wide_transposition(const Workspace* space, const Block* bloc
     return (
         space.schedule.tiling.method == ZIPS
         and LANE % block.item == 0
-        and block.columns * block.item >= (knobs[18] or 2 * SHORT_ROW_BYTES)
+        and block.columns * block.item >= (knobs[18] or LONG_ROW_BYTES)
     )
 
 
@@ -129,31 +129,18 @@ cdef void aim_at_next(Workspace* space, const Block* block, const Position* next
         aim_at_source(space, block, grid_of(space, &moved, rows, count, &space.next_row_probes))
 
 
-cdef void aim_at_destination(
-    Workspace* space, const Block* block, extent_t row_tile
-) noexcept nogil:
-    """An ordinary store reads its line first. When streaming, only a column's ends take one."""
+cdef void aim_at_destination(Workspace* space, const Block* block) noexcept nogil:
+    """An ordinary store has to read its line first."""
     cdef const Tiling* tiling = &space.schedule.tiling
-    cdef extent_t size = block.rows * space.schedule.plan.dst_item, count = 0
-    cdef stride_t* ends = space.column_ends
-    cdef size_t first = <size_t>block.out + block.out_columns[0]
+    cdef extent_t size = block.rows * space.schedule.plan.dst_item
+    cdef extent_t lines = ceil_div(size, CACHE_LINE) + (not tiling.in_phase)
     space.ahead.dst.rate = 0
-    if tiling.packed or not tiling.dense_rows or knobs[3]:
-        return
-    cdef Grid grid = Grid(block.out, block.out_columns, ends, block.columns, 0)
-    if tiling.streams:
-        if row_tile == 0 and (first % CACHE_LINE or not tiling.in_phase):
-            ends[0], grid.inners = 0, 1
-        if row_tile == tiling.rows.count - 1 and (
-            (first + size) % CACHE_LINE or not tiling.in_phase
-        ):
-            ends[grid.inners] = size - 1
-            grid.inners += 1
-    elif size <= SHORT_COLUMN_BYTES:
-        grid.inner, grid.inners = line_starts(), ceil_div(size, CACHE_LINE) + (not tiling.in_phase)
-    if grid.inners:
-        start_cursor(&space.ahead.dst, grid, no_grid(), work_of(space, block))
-        fetch_lines(&space.ahead.dst, knobs[4] or CACHE_LINE)
+    if tiling.dense_rows and size <= SHORT_COLUMN_BYTES and not (tiling.packed or tiling.streams or knobs[3]):
+        start_cursor(
+            &space.ahead.dst, Grid(block.out, block.out_columns, line_starts(), block.columns, lines),
+            no_grid(), work_of(space, block),
+        )
+        fetch_lines(&space.ahead.dst, LEAD_LINES // 2)
 
 
 cdef void run_wide_items(Workspace* space, const Tile* tile) noexcept nogil:
@@ -204,21 +191,48 @@ cdef void join_columns(Workspace* space, Tile* tile) noexcept nogil:
     cdef size_t first = <size_t>block.out + block.out_columns[0]
     tile.streams = tiling.streams and not tiling.packed and size >= CACHE_LINE
     tile.whole_lines = tiling.in_phase and (first | size) % CACHE_LINE == 0
-    tile.continues = output.held_count and output.held_at == block.out
+    tile.continues = output.held.count and output.held.end == block.out
+    if tile.continues and tile.streams:
+        output.held.end, tile.whole_lines = block.out + size, False
+        return
+    release_columns(output)
     if tile.streams and not tile.whole_lines:
-        if not tile.continues:
-            release_columns(output)
-        output.held_at, output.held_offsets = block.out + size, block.out_columns
-        output.held_count = block.columns
-    else:
-        release_columns(output)
+        output.held = Columns(
+            block.out, block.out + size, block.out_columns, block.columns,
+            max(tiling.next_column, 1), &output.firsts[0], &output.lasts[0],
+        )
+
+
+cdef inline bint needs_no_buffer(const Workspace* space, const Tile* tile) noexcept nogil:
+    """Whether the kernel can stream each line as it turns it."""
+    cdef const Tiling* tiling = &space.schedule.tiling
+    return (
+        tiling.method == ZIPS and kernels.has_masks and tile.streams and not knobs[20]
+        and (tile.continues or tile.whole_lines)
+        and not (tiling.gapped or space.output.converts or LANE % tile.block.item)
+        and tile.block.rows * tile.block.item % CACHE_LINE == 0
+        and tile.block.columns * tile.block.item >= LANE
+    )
+
+
+cdef inline void choose_way(Workspace* space, Tile* tile) noexcept nogil:
+    space.twice = space.schedule.tiling.buffered
+    if space.twice:
+        join_columns(space, tile)
+        space.twice = not needs_no_buffer(space, tile)
 
 
 cdef inline void run_located(Workspace* space, Tile* tile) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
+    cdef Block block
     if tiling.buffered:
-        join_columns(space, tile)
-        run_buffered(space, tile)
+        if not space.twice:
+            block = tile.block
+            block.src, block.streams = block.src + block.src_columns[0], True
+            block.lasts = NULL if tile.whole_lines else &space.output.lasts[0]
+            kernels.transpose(&block, &space.ahead)
+        else:
+            run_buffered(space, tile)
     elif tiling.method == WIDE_ITEMS:
         run_wide_items(space, tile)
     elif tiling.method == ZIPS:
@@ -231,9 +245,10 @@ cdef void run_tile(Workspace* space, const Position* at, const Position* next) n
     """`next` is the tile that this thread runs after this one, or NULL."""
     cdef Tile tile
     locate(space, &tile, at)
+    choose_way(space, &tile)
     if space.schedule.tiling.looks_ahead:
         aim_at_next(space, &tile.block, next if next else at)
-        aim_at_destination(space, &tile.block, at.row_tile)
+        aim_at_destination(space, &tile.block)
     run_located(space, &tile)
 
 
@@ -257,11 +272,12 @@ cdef void run_repeated_tile(
     for step in range(first, stop):
         block.out, block.src = out + dst_offset(axis, step), src + src_offset(axis, step)
         tile.element = element + step * axis.scale
+        choose_way(space, &tile)
         if looks_ahead:
             grid.base = base + src_offset(axis, min(step + lead, axis.extent - 1))
             if is_wide_transposition(space, block):
                 aim_across(space, block, src + (grid.base - base))
             else:
                 aim_at_source(space, block, grid)
-            aim_at_destination(space, block, 0)
+            aim_at_destination(space, block)
         run_located(space, &tile)

@@ -19,7 +19,7 @@ cdef enum:
     LEAST_TILE_BYTES = 16 << 10  # a tile with short rows takes more of them
     MOST_TILE_BYTES = 128 << 10
     MOST_ROWS = 1024
-    MOST_COLUMNS = 2048
+    MOST_COLUMNS = 1536
     JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
     WIDE_ITEM_BYTES = 512
     L1_SETS = 64
@@ -45,11 +45,15 @@ cdef bint columns_are_in_phase(const Plan* plan) noexcept nogil:
     return True
 
 
-cdef inline bint columns_adjoin(const Tiling* tiling, const Plan* plan) noexcept nogil:
+cdef extent_t find_next_column(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    """How many columns on the one is that starts where a column ends; 0 if none does."""
     cdef const Axis* across = plan.axes + plan.along
-    return plan.across and tiling.dense_rows and not across.dst_table and (
-        across.dst == tiling.rows.total * plan.dst_item
-    )
+    cdef int position
+    for position in range(plan.across if tiling.dense_rows else 0):
+        if not across[position].dst_table:
+            if across[position].dst == tiling.rows.total * plan.dst_item:
+                return extent_of(across, position)
+    return 0
 
 
 cdef bint crowds(stride_t pitch) noexcept nogil:
@@ -100,7 +104,7 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     cdef extent_t all_rows = tiling.rows.total, all_columns = tiling.columns.total
     cdef extent_t columns = min(all_columns, max((knobs[5] or ROW_BYTES) // plan.src_item, 4), MOST_COLUMNS)
     cdef extent_t tall = min((knobs[6] or LEAST_TILE_BYTES) // (columns * item), MOST_ROWS)
-    if columns_adjoin(tiling, plan) and all_rows <= min(knobs[7] or JOINED_ROWS, LEAST_TILE_BYTES // item):
+    if find_next_column(tiling, plan) == 1 and all_rows <= min(knobs[7] or JOINED_ROWS, LEAST_TILE_BYTES // item):
         rows = all_rows
     elif tall >= 4 * rows:
         rows = whole_turns(plan.axes, plan.along, tall // rows * rows)
@@ -192,10 +196,11 @@ cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
         tile_transposition(tiling, plan)
     else:
         tile_items(tiling, plan)
+    tiling.next_column = find_next_column(tiling, plan)
     tiling.in_phase = columns_are_in_phase(plan)
     tiling.packed = (
         tiling.rows.count == 1
-        and columns_adjoin(tiling, plan)
+        and tiling.next_column == 1
         and not (zips and (gapped or LANE % item))
     )
     tiling.repeats = (

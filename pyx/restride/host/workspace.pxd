@@ -1,6 +1,5 @@
 from restride.host.fetching cimport Probes
 from restride.host.kernels.lookahead cimport Lookahead
-from restride.host.kernels.table cimport LANE
 from restride.host.offsets cimport MOST_OFFSETS, Offsets
 from restride.host.output cimport Output
 from restride.host.schedule cimport Schedule
@@ -9,7 +8,7 @@ from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef enum:
-    BUFFER_BYTES = 192 << 10
+    BUFFER_BYTES = 160 << 10
 
 cdef struct Position:  # of a tile
     char* dst  # where the outer loops have got to
@@ -22,7 +21,6 @@ cdef struct Position:  # of a tile
 cdef struct Workspace:
     char before[CACHE_LINE]  # `stream_columns` reads this far back
     char buffer[BUFFER_BYTES]
-    char staging[LANE * MOST_OFFSETS]
     Output output
     Lookahead ahead
     Offsets src_rows
@@ -34,7 +32,7 @@ cdef struct Workspace:
     Probes row_probes
     Probes next_row_probes
     Probes column_probes
-    stride_t column_ends[2]
+    bint twice
     extent_t held_tile  # the column tile whose ends the Output may hold
     stride_t buffer_pitch  # `in_buffer` holds this many multiples of this
     extent_t buffer_columns

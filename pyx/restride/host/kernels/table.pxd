@@ -1,3 +1,4 @@
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from restride.host.kernels.lookahead cimport Lookahead
@@ -29,11 +30,23 @@ cdef struct Block:
     stride_t out_pitch
     stride_t out_step
     extent_t head  # for a transposition: the columns before the source rows reach a line
+    bint streams  # for a transposition, with `has_masks`: as `stream_columns` does, with `lasts`
+    char* lasts
 
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
     char* end  # where that run ended
     char line[CACHE_LINE]  # the 64 bytes before `end`
+
+# Columns that have been streamed but for the lines that they start and end in.
+cdef struct Columns:
+    char* start  # each column's offset is added to these
+    char* end
+    const stride_t* offsets
+    extent_t count
+    extent_t next  # how many columns on the one is that may start where a column ends
+    const char* firsts  # the first 64 bytes of each
+    const char* lasts
 
 # How to shuffle `period` steps of a long axis. A piece is 16 bytes of output and a window is 16
 # bytes of source. Each `group` of pieces is made from the same few windows.
@@ -77,8 +90,8 @@ cdef struct Kernels:
     void (*copy_run)(char* dst, const char* src, extent_t size) noexcept nogil
     void (*fill)(char* out, const char* item, extent_t size, extent_t count) noexcept nogil
     void (*stream_run)(Seam*, char* dst, const char* src, extent_t size, Lookahead*) noexcept nogil
-    void (*stream_columns)(const Block* block, char* held, bint continues) noexcept nogil
-    void (*end_columns)(char* out, const stride_t* ends, const char* held, extent_t) noexcept nogil
+    void (*stream_columns)(const Block* block, char* lasts, char* firsts) noexcept nogil
+    void (*end_columns)(const Columns* columns) noexcept nogil
     void (*end_streaming)(Seam* seams, extent_t count) noexcept nogil
 
     BlockKernel transpose  # items of 1, 2, 4, 8 or 16 bytes
@@ -102,6 +115,11 @@ cdef Kernels kernels
 cdef extent_t knobs[32]
 
 
+cdef inline uint64_t first_bytes(extent_t size) noexcept nogil:
+    """A mask of 1 to 64 bytes."""
+    return <uint64_t>-1 >> (CACHE_LINE - size)
+
+
 cdef inline void copy_ends(char* out, const char* src, extent_t size, int unit) noexcept nogil:
     """An item of one to two units, as two moves of a constant size."""
     memcpy(out, src, unit)
@@ -115,6 +133,6 @@ cdef inline void copy_list(
     """`copy_items` on a single column."""
     cdef stride_t start = 0
     cdef Block block = Block(
-        out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step, 0
+        out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step, 0, False, NULL
     )
     kernels.copy_items(&block, ahead)

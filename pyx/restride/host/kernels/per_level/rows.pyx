@@ -2,17 +2,18 @@
 
 from libc.string cimport memcpy, memset
 
-from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
+from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, VECTOR_BYTES, blend, broadcast_lane, fence, load, load_first, store, store_first,
+    MASKS, VECTOR_BYTES, blend, broadcast_lane, fence, load, load_some, store, store_some,
     stream, vector_t,
 )
-from restride.host.kernels.table cimport LANE, Block, Seam, copy_ends, kernels
+from restride.host.kernels.table cimport LANE, Block, Columns, Seam, copy_ends, first_bytes, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef enum:
     FETCH_EVERY = 1024  # bytes of work
+    ENDS_AHEAD = 32  # columns
 
 cdef char SECOND_LINE[2 * CACHE_LINE]  # a mask that slides: a line of zeros, then one of ones
 memset(SECOND_LINE + CACHE_LINE, 0xFF, CACHE_LINE)
@@ -135,7 +136,7 @@ cdef void fill(char* out, const char* item, extent_t size, extent_t count) noexc
 cdef inline void copy_part(char* out, const char* src, extent_t size) noexcept nogil:
     """From 1 to 64 bytes."""
     if MASKS:
-        store_first(out, load_first(src, size), size)
+        store_some(out, load_some(src, first_bytes(size)), first_bytes(size))
     else:
         memcpy(out, src, size)
 
@@ -179,61 +180,93 @@ cdef void stream_run(
     seam.end = dst + size
 
 
+cdef inline void stream_joint(
+    char* line, const char* last, const char* data, extent_t back
+) noexcept nogil:
+    """A line of the last `back` bytes of one run, and then of the next, whose data is given."""
+    cdef extent_t part, at
+    for part in range(CACHE_LINE // VECTOR_BYTES):
+        at = part * VECTOR_BYTES - back
+        stream(line + part * VECTOR_BYTES, blend(
+            load(last + CACHE_LINE + at), load(data + at), load(SECOND_LINE + CACHE_LINE + at)
+        ))
+
+
 cdef inline void stream_columns_of(
-    const Block* block, char* held, extent_t size, bint continues, bint aligned
+    const Block* block, char* lasts, char* firsts, extent_t size
 ) noexcept nogil:
     cdef char* out = block.out
     cdef const char* src = block.src
     cdef const stride_t* out_at = block.out_columns
     cdef const stride_t* src_at = block.src_columns
-    cdef extent_t column, back = 0, done, part
-    cdef char* line
+    cdef extent_t column, back = 0, done
+    cdef char* dst
     cdef const char* data
     for column in range(block.columns):
-        line, data = out + out_at[column], src + src_at[column]
-        if aligned:
-            stream_line(line, data)
+        dst, data = out + out_at[column], src + src_at[column]
+        if lasts:
+            back = <size_t>dst % CACHE_LINE
+            if firsts:
+                copy_line(firsts + column * CACHE_LINE, data)
+            else:
+                stream_joint(dst - back, lasts + column * CACHE_LINE, data, back)
+            copy_line(lasts + column * CACHE_LINE, data + size - CACHE_LINE)
         else:
-            back = <size_t>line % CACHE_LINE
-            line, data = line - back, data - back
-            if not continues:
-                copy_part(line + back, data + back, CACHE_LINE - back)
-            for part in range(CACHE_LINE // VECTOR_BYTES if continues else 0):
-                done = CACHE_LINE - back + part * VECTOR_BYTES
-                stream(line + part * VECTOR_BYTES, blend(
-                    load(held + done), load(data + part * VECTOR_BYTES), load(SECOND_LINE + done)
-                ))
-            copy_line(held, data + back + size - CACHE_LINE)
-            held += CACHE_LINE
-        done = CACHE_LINE
-        while size > CACHE_LINE and done + CACHE_LINE <= back + size:
-            stream_line(line + done, data + done)
+            stream_line(dst, data)
+        done = CACHE_LINE - back
+        while size > CACHE_LINE and done + CACHE_LINE <= size:
+            stream_line(dst + done, data + done)
             done += CACHE_LINE
 
 
-cdef void stream_columns(const Block* block, char* held, bint continues) noexcept nogil:
-    """Stream each column, a line or more in a buffer, but for the line that it ends in.
+cdef void stream_columns(const Block* block, char* lasts, char* firsts) noexcept nogil:
+    """Stream columns of a line or more from a buffer, leaving the last 64 bytes of each in `lasts`.
 
-    `held` has a line for each column: its last 64 bytes so far. It is NULL if all are whole lines.
-    The kernel reads a line before the buffer and a line past `held`.
+    They go on from what was there, unless their first 64 bytes are to be left in `firsts`. Columns
+    of whole lines need neither. The kernels read up to a line to either side of all three.
     """
     cdef extent_t size = block.rows * block.item
-    if not held:
-        stream_columns_of(block, held, size, True, True)
-    elif not continues:
-        stream_columns_of(block, held, size, False, False)
-    elif size == CACHE_LINE:
-        stream_columns_of(block, held, CACHE_LINE, True, False)
+    if not lasts:
+        stream_columns_of(block, NULL, NULL, size)
+    elif size == CACHE_LINE and not firsts:
+        stream_columns_of(block, lasts, NULL, CACHE_LINE)
     else:
-        stream_columns_of(block, held, size, True, False)
+        stream_columns_of(block, lasts, firsts, size)
 
 
-cdef void end_columns(
-    char* out, const stride_t* ends, const char* held, extent_t count
-) noexcept nogil:
-    cdef extent_t column
-    for column in range(count):
-        write_held(out + ends[column], held + column * CACHE_LINE)
+cdef inline bint adjoin(const Columns* columns, extent_t column, extent_t next) noexcept nogil:
+    return column >= 0 and next < columns.count and (
+        columns.end + columns.offsets[column] == columns.start + columns.offsets[next]
+    )
+
+
+cdef inline void fetch_ends(const Columns* columns, extent_t column) noexcept nogil:
+    """A line that is only partly written has to be read first."""
+    if not adjoin(columns, column - columns.next, column):
+        prefetch(columns.start + columns.offsets[column])
+    if not adjoin(columns, column, column + columns.next):
+        prefetch(columns.end + columns.offsets[column] - 1)
+
+
+cdef void end_columns(const Columns* columns) noexcept nogil:
+    cdef extent_t column, back
+    cdef const char* first
+    cdef char* start
+    for column in range(min(ENDS_AHEAD, columns.count)):
+        fetch_ends(columns, column)
+    for column in range(columns.count):
+        if column + ENDS_AHEAD < columns.count:
+            fetch_ends(columns, column + ENDS_AHEAD)
+        start, first = columns.start + columns.offsets[column], columns.firsts + column * CACHE_LINE
+        back = <size_t>start % CACHE_LINE
+        if adjoin(columns, column - columns.next, column):
+            stream_joint(
+                start - back, columns.lasts + (column - columns.next) * CACHE_LINE, first, back
+            )
+        else:
+            copy_part(start, first, CACHE_LINE - back)
+        if not adjoin(columns, column, column + columns.next):
+            write_held(columns.end + columns.offsets[column], columns.lasts + column * CACHE_LINE)
 
 
 cdef void end_streaming(Seam* seams, extent_t count) noexcept nogil:

@@ -7,10 +7,10 @@ where the rows are long enough: a line that is read only once cannot be evicted 
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, fetch_panel
 from restride.host.kernels.per_level.vector cimport (
-    LANES, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, store, store_first,
-    store_lanes, turn_lanes, vector_t, zip_high, zip_low,
+    LANES, MASKS, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, pick_of_two,
+    store, store_lanes, store_some, stream, turn_lanes, vector_t, zip_high, zip_low,
 )
-from restride.host.kernels.table cimport LANE, Block, copy_ends, kernels
+from restride.host.kernels.table cimport LANE, Block, copy_ends, first_bytes, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
@@ -19,6 +19,13 @@ cdef struct Target:  # where a panel's columns go
     const stride_t* columns  # NULL: `pitch` apart
     stride_t pitch
     extent_t size
+    bint streams
+    char* lasts
+
+cdef char COUNTING[2 * CACHE_LINE]
+cdef int byte
+for byte in range(2 * CACHE_LINE):
+    COUNTING[byte] = byte
 
 
 cdef inline void zip_halves(vector_t* square, int width) noexcept nogil:
@@ -44,14 +51,28 @@ cdef inline void turn(vector_t* square, int width) noexcept nogil:
 
 
 cdef inline void store_turned(
-    const Target* target, extent_t column, vector_t* square, int width
+    const Target* target, extent_t column, vector_t* square, int width, int first, int stop
 ) noexcept nogil:
+    """Only columns `first` to `stop` of the square are new. Others must not be streamed again."""
     cdef char* out = target.out + column * target.pitch
     cdef int i
+    cdef size_t back
     turn(square, width)
-    if target.columns:
+    if MASKS and target.streams and target.lasts:
         for i in range(LANE // width):
-            store_first(target.out + target.columns[column + i], square[i], target.size)
+            if not first <= i < stop:
+                continue
+            out, last = target.out + target.columns[column + i], target.lasts + (column + i) * CACHE_LINE
+            back = <size_t>out % CACHE_LINE
+            stream(out - back, pick_of_two(load(last), square[i], load(COUNTING + CACHE_LINE - back)))
+            store(last, square[i])
+    elif MASKS and target.streams:
+        for i in range(LANE // width):
+            if first <= i < stop:
+                stream(target.out + target.columns[column + i], square[i])
+    elif target.columns:
+        for i in range(LANE // width):
+            store_some(target.out + target.columns[column + i], square[i], first_bytes(target.size))
     else:
         for i in range(LANE // width):
             store(out, square[i])
@@ -59,13 +80,14 @@ cdef inline void store_turned(
 
 
 cdef inline void turn_a_lane(
-    const Target* target, extent_t column, const char* src, const stride_t* rows, int width
+    const Target* target, extent_t column, const char* src, const stride_t* rows, int width,
+    int first, int stop,
 ) noexcept nogil:
     cdef vector_t square[LANE]
     cdef int side = LANE // width, i
     for i in range(side):
         square[i] = load_lanes(src, rows + i, side)
-    store_turned(target, column, square, width)
+    store_turned(target, column, square, width, first, stop)
 
 
 cdef inline void turn_a_vector(
@@ -81,7 +103,7 @@ cdef inline void turn_a_vector(
         for lane in range(LANES):
             squares[lane][i] = dealt[lane]
     for lane in range(LANES):
-        store_turned(target, column + lane * side, squares[lane], width)
+        store_turned(target, column + lane * side, squares[lane], width, 0, side)
 
 
 cdef inline const stride_t* pad_rows(stride_t* panel, int size, const Block* block) noexcept nogil:
@@ -103,9 +125,10 @@ cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) n
     cdef const char* src = block.src
     cdef char* out = block.out
     cdef extent_t columns = block.columns, last_row = max(block.rows - height, 0)
-    cdef extent_t first = 0, stop = block.head, row, column
+    cdef extent_t first = 0, stop = block.head, row, column, start
     cdef Target target = Target(
-        NULL, block.out_columns, block.out_pitch, min(block.rows * width, VECTOR_BYTES)
+        NULL, block.out_columns, block.out_pitch, min(block.rows * width, VECTOR_BYTES),
+        block.streams, block.lasts,
     )
     while first < columns:
         stop, row = min(stop if stop > first else first + CACHE_LINE // width, columns), 0
@@ -118,8 +141,11 @@ cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) n
                 turn_a_vector(&target, column, <char*>opaque(src + column * width), panel, width)
                 column += height
             while column < stop:
-                column = min(column, columns - side)
-                turn_a_lane(&target, column, <char*>opaque(src + column * width), panel, width)
+                start = min(column, columns - side)
+                turn_a_lane(
+                    &target, start, <char*>opaque(src + start * width), panel, width,
+                    column - start, min(stop - start, side),
+                )
                 column += side
             if row == last_row:
                 break

@@ -23,8 +23,10 @@ PRIMITIVE void store_lanes(char *p, const int64_t *at, vector_t v) { PUT_LANE(p 
 #define SWAP_LANES(a, b, low, high) do { vector_t t = _mm512_shuffle_i32x4(a, b, low); b = _mm512_shuffle_i32x4(a, b, high); a = t; } while (0)
 PRIMITIVE void turn_lanes(vector_t *v) { vector_t a = v[0], b = v[1], c = v[2], d = v[3]; SWAP_LANES(a, b, 0x44, 0xEE); SWAP_LANES(c, d, 0x44, 0xEE); SWAP_LANES(a, c, 0x88, 0xDD); SWAP_LANES(b, d, 0x88, 0xDD); v[0] = a, v[1] = c, v[2] = b, v[3] = d; }
 #define MASKS 1
-PRIMITIVE vector_t load_first(const char *p, int64_t size) { return _mm512_maskz_loadu_epi8(~0ULL >> (64 - size), p); }
-PRIMITIVE void store_first(char *p, vector_t v, int64_t size) { _mm512_mask_storeu_epi8(p, ~0ULL >> (64 - size), v); }
+PRIMITIVE vector_t load_some(const char *p, uint64_t bytes) { return _mm512_maskz_loadu_epi8(bytes, p); }
+PRIMITIVE void store_some(char *p, vector_t v, uint64_t bytes) { _mm512_mask_storeu_epi8(p, bytes, v); }
+PRIMITIVE vector_t pick(vector_t into, uint64_t bytes, vector_t v, vector_t from) { return _mm512_mask_permutexvar_epi8(into, bytes, from, v); }
+PRIMITIVE vector_t pick_of_two(vector_t a, vector_t b, vector_t from) { return _mm512_permutex2var_epi8(a, from, b); }
 #elif defined(__AVX2__)
 typedef __m256i vector_t;
 #define X86(name) _mm256_##name
@@ -76,10 +78,12 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #if !defined(__AVX2__) && !defined(__AVX512BW__)
 #define turn_lanes(v) ((void)0)
 #endif
-#ifndef MASKS
+#ifndef MASKS /* then these serve only for whole vectors, and the picks not at all */
 #define MASKS 0
-#define load_first(p, size) load(p)
-#define store_first(p, v, size) store(p, v)
+#define load_some(p, bytes) load(p)
+#define store_some(p, v, bytes) store(p, v)
+#define pick(into, bytes, v, from) (into)
+#define pick_of_two(a, b, from) (a)
 #endif
 #define VECTOR_BYTES ((int)sizeof(vector_t))
 #define LANES (VECTOR_BYTES / 16)

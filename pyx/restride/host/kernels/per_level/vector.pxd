@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from restride.plan.sizes cimport stride_t
 
 
@@ -14,8 +16,6 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
 
     vector_t load(const char* p)
     void store(char* p, vector_t v)
-    vector_t load_first(const char* p, stride_t size)  # without MASKS, `size` is a whole vector
-    void store_first(char* p, vector_t v, stride_t size)
     void stream(char* p, vector_t v)  # past the cache; `p` is aligned
     void fence()  # streamed stores are visible to other threads after this
     vector_t broadcast_lane(const char* p)
@@ -31,3 +31,9 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     void scale_pixels(char* out, const char* p, float scale, float shift)
     void widen_halves(char* out, const char* p)
     void narrow_halves(char* out, const char* p)
+
+    # These need MASKS. `bytes` has a bit for each byte to take, and the picks cross lanes.
+    vector_t load_some(const char* p, uint64_t bytes)
+    void store_some(char* p, vector_t v, uint64_t bytes)
+    vector_t pick(vector_t into, uint64_t bytes, vector_t v, vector_t sources)
+    vector_t pick_of_two(vector_t a, vector_t b, vector_t sources)
