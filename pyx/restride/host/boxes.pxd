@@ -1,3 +1,4 @@
+from restride.host.fetching cimport Probes
 from restride.host.offsets cimport MOST_OFFSETS
 from restride.host.workspace cimport Workspace
 from restride.plan.move cimport Move
@@ -15,7 +16,7 @@ cdef struct Boxes:
     stride_t readable_until
     Move inner  # what the workspace is prepared for
     stride_t dst_runs[MOST_OFFSETS]
-    stride_t src_runs[MOST_OFFSETS]
+    Probes src_runs
     stride_t run_ends[2]
 
 cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexcept nogil

@@ -7,18 +7,18 @@ its own: when streaming, into the cache first.
 
 from libc.string cimport memcmp
 
-from restride.host.fetching cimport line_starts
+from restride.host.fetching cimport list_runs
 from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
 from restride.host.kernels.table cimport Seam, kernels, knobs
 from restride.host.nest cimport run_tiles
-from restride.host.offsets cimport DESTINATION, MOST_OFFSETS, SOURCE, list_offsets
-from restride.host.schedule cimport FILLS, SHUFFLES, Schedule
+from restride.host.offsets cimport DESTINATION, list_offsets
+from restride.host.schedule cimport FILLS, Schedule
 from restride.host.tiling cimport readable_until
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport (
     Axis, copy_move, element_count, has_table, narrow_move, simplify, traffic_of,
 )
-from restride.plan.planner cimport Plan, extent_of, operands_vary
+from restride.plan.planner cimport SHUFFLE, Plan, extent_of, operands_vary
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
 
 
@@ -37,13 +37,15 @@ cdef Runs runs_of_a_tile(const Schedule* schedule) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef Runs runs = Runs(plan.dst_item, plan.src_item)
     cdef unsigned long long taken = 0
-    cdef int position = 0
+    cdef int position = 0, rank = plan.along + plan.across + schedule.tiling.repeats
     cdef stride_t stride
     if schedule.tiling.dense_rows:
         runs.dst *= extent_of(plan.axes, plan.along)
-    if plan.across and across.dst == runs.dst and schedule.tiling.method != SHUFFLES:
+    if plan.across and across.dst == runs.dst and plan.kind != SHUFFLE:
         runs.dst *= across.extent
-    while position < plan.along + plan.across:
+    if schedule.tiling.repeats and plan.axes[rank - 1].dst == runs.dst:
+        runs.dst *= plan.axes[rank - 1].extent
+    while position < rank:
         stride = magnitude(plan.axes[position].src)
         if not taken >> position & 1 and stride < runs.src + CACHE_LINE:
             runs.src += stride * (plan.axes[position].extent - 1)
@@ -171,22 +173,14 @@ cdef void copy_box(Boxes* boxes, Workspace* space, const Move* box, char* buffer
 
 
 cdef Grid source_runs(Boxes* boxes, const Move* box) noexcept nogil:
-    cdef Axis others[MAX_RANK + 2]
-    cdef const char* start = <const char*>box.src.at.offset
-    cdef extent_t run = box.src.element.size, count
-    cdef stride_t reach
+    cdef Axis axes[MAX_RANK + 2]
     cdef int position
     for position in range(box.rank):
-        others[position] = box.axes[boxes.by_source[position]]
-        if position < boxes.src_axes:
-            reach = others[position].src * (others[position].extent - 1)
-            start, run = start + min(reach, 0), run + magnitude(reach)
-    count = min(extent_of(others + boxes.src_axes, box.rank - boxes.src_axes), MOST_OFFSETS)
-    list_offsets(
-        boxes.src_runs, others + boxes.src_axes, box.rank - boxes.src_axes, SOURCE, 0, count
+        axes[position] = box.axes[boxes.by_source[position]]
+    return list_runs(
+        &boxes.src_runs, <const char*>box.src.at.offset, axes, box.rank, box.src.element.size,
+        box.rank - 1,
     )
-    run = min(ceil_div(run - 1, CACHE_LINE) + 1, MOST_OFFSETS)
-    return Grid(start, &boxes.src_runs[0], line_starts(), count, run)
 
 
 cdef Grid destination_runs(Boxes* boxes, const Move* box) noexcept nogil:

@@ -21,5 +21,9 @@ cdef inline extent_t cut_start(const Cuts* cuts, extent_t tile) noexcept nogil:
     return cuts.head + tile * cuts.size if tile else 0
 
 
+cdef inline extent_t cut_size(const Cuts* cuts, extent_t tile) noexcept nogil:
+    return cut_start(cuts, tile + 1) - cut_start(cuts, tile)
+
+
 cdef inline extent_t widest_cut(const Cuts* cuts) noexcept nogil:
-    return max(cut_start(cuts, 1), cuts.total - cut_start(cuts, cuts.count - 1))
+    return max(cut_size(cuts, 0), cut_size(cuts, cuts.count - 1))

@@ -1,5 +1,6 @@
-from restride.host.kernels.lookahead cimport Lookahead
+from restride.host.kernels.lookahead cimport Cursor, Grid, Lookahead
 from restride.host.offsets cimport MOST_OFFSETS, Offsets
+from restride.plan.move cimport Axis
 from restride.plan.sizes cimport extent_t, stride_t
 
 
@@ -21,3 +22,7 @@ cdef const stride_t* line_starts() noexcept nogil
 cdef void aim_at_stretch(
     Lookahead* ahead, const char* start, extent_t size, extent_t work
 ) noexcept nogil
+cdef Grid list_runs(
+    Probes* starts, const char* src, Axis* axes, int rank, extent_t item, int walked
+) noexcept nogil
+cdef void aim_from_one_to_next(Cursor* cursor, Grid own, Grid next, extent_t work) noexcept nogil

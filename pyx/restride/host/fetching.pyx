@@ -1,16 +1,20 @@
 """Lists the cache lines that a Lookahead should fetch."""
 
-from restride.host.kernels.lookahead cimport LEAD_LINES, Grid, no_grid, start_cursor
-from restride.plan.sizes cimport CACHE_LINE, ceil_div
+from restride.host.kernels.lookahead cimport LEAD_LINES, no_grid, start_cursor
+from restride.host.kernels.table cimport knobs
+from restride.host.offsets cimport SOURCE, list_offsets
+from restride.plan.planner cimport extent_of
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
 
 
 cdef enum:
     SELDOM_STRADDLES = 16  # a run this short is taken to lie in one line
 
 cdef stride_t LINE_STARTS[MOST_OFFSETS]
+cdef stride_t LINES_BACK[MOST_OFFSETS]
 cdef extent_t line
 for line in range(MOST_OFFSETS):
-    LINE_STARTS[line] = line * CACHE_LINE
+    LINE_STARTS[line], LINES_BACK[line] = line * CACHE_LINE, -line * CACHE_LINE
 
 
 cdef const stride_t* line_starts() noexcept nogil:
@@ -76,3 +80,46 @@ cdef void aim_at_stretch(
     start_cursor(
         &ahead.src, Grid(start, &LINE_STARTS[0], &LINE_STARTS[0], 1, lines), no_grid(), work
     )
+
+
+cdef Grid list_runs(
+    Probes* starts, const char* src, Axis* axes, int rank, extent_t item, int walked
+) noexcept nogil:
+    """The lines that a box reads, in the order of a walk along one of its axes. Spoils `axes`."""
+    cdef stride_t walk = axes[walked].src
+    cdef extent_t size = item, lines
+    cdef int position = 0
+    cdef Axis* axis
+    while position < rank:
+        axis = &axes[position]
+        position += 1
+        if axis.extent > 1 and not axis.src_table and magnitude(axis.src) < size + CACHE_LINE:
+            size += magnitude(axis.src) * (axis.extent - 1)
+            src += min(axis.src, 0) * (axis.extent - 1)
+            axis.extent, position = 1, 0
+    starts.count, starts.version = min(extent_of(axes, rank), MOST_OFFSETS), 0
+    list_offsets(starts.at, axes, rank, SOURCE, 0, starts.count)
+    lines = ceil_div(size - 1, CACHE_LINE) + 1 if size >= SELDOM_STRADDLES else 1
+    lines = min(lines, MOST_OFFSETS)
+    cdef const stride_t* along = &LINE_STARTS[0]
+    if walk < 0:
+        src, along = src + size - 1, &LINES_BACK[0]
+    if axes[walked].extent > 1:
+        return Grid(src, &starts.at[0], along, starts.count, lines)
+    if starts.count == 1:
+        return Grid(src + starts.at[0], &LINE_STARTS[0], along, 1, lines)
+    return Grid(src, along, &starts.at[0], lines, starts.count)
+
+
+cdef void aim_from_one_to_next(Cursor* cursor, Grid own, Grid next, extent_t work) noexcept nogil:
+    """The start of this grid was fetched during the last, and the next one's is fetched now."""
+    cdef extent_t lead = knobs[2] or LEAD_LINES
+    if own.outers == 1 == next.outers:
+        next.inners = min(lead, next.inners)
+        lead = min(lead, own.inners)
+        own.inner, own.inners = own.inner + lead, own.inners - lead
+    else:
+        next.outers = min(ceil_div(lead, max(next.inners, 1)) + 1, next.outers)
+        lead = min(ceil_div(lead, max(own.inners, 1)) + 1, own.outers)
+        own.outer, own.outers = own.outer + lead, own.outers - lead
+    start_cursor(cursor, own, next, work)

@@ -1,13 +1,14 @@
 """Tiles that are a stretch of one long row: part of an item, a fill, or a shuffle."""
 
-from restride.host.cuts cimport cut_start
-from restride.host.fetching cimport aim_along
-from restride.host.kernels.lookahead cimport fetch_ahead, fetch_range
-from restride.host.kernels.table cimport Pattern, Rows, kernels, knobs
+from restride.host.cuts cimport cut_size, cut_start
+from restride.host.fetching cimport aim_along, aim_from_one_to_next, list_runs
+from restride.host.kernels.lookahead cimport Grid, fetch_ahead
+from restride.host.kernels.table cimport Rows, kernels, knobs
 from restride.host.output cimport MOST_SEAMS, write_run
-from restride.host.schedule cimport Planes, Schedule, Tiling
-from restride.plan.planner cimport Plan
-from restride.plan.sizes cimport magnitude, stride_t
+from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
+from restride.plan.move cimport Axis
+from restride.plan.planner cimport Plan, extent_of
+from restride.plan.sizes cimport MAX_RANK, extent_t
 
 
 cdef void run_piece(Workspace* space, const Position* at, const Position* next) noexcept nogil:
@@ -45,16 +46,6 @@ cdef void run_fill(Workspace* space, const Position* at) noexcept nogil:
         first += steps
 
 
-cdef inline void fetch_steps(
-    const Pattern* pattern, const char* src, extent_t first, extent_t steps
-) noexcept nogil:
-    cdef stride_t reach = steps * pattern.src_step
-    cdef int stream
-    src += first * pattern.src_step + min(reach, 0)
-    for stream in range(pattern.streams):
-        fetch_range(src + pattern.stream_starts[stream], magnitude(reach))
-
-
 cdef void write_planes(
     Workspace* space, char* dst, const char* data, extent_t steps, extent_t element
 ) noexcept nogil:
@@ -68,58 +59,108 @@ cdef void write_planes(
         )
 
 
-cdef void run_shuffle(Workspace* space, const Position* at, const Position* next) noexcept nogil:
-    """In short bursts, so that fetching, shuffling and writing all go on at once."""
-    cdef const Tiling* tiling = &space.schedule.tiling
-    cdef const Pattern* pattern = &space.schedule.pattern
-    cdef extent_t first = cut_start(&tiling.rows, at.row_tile), burst = space.schedule.burst, steps
-    cdef extent_t stop = cut_start(&tiling.rows, at.row_tile + 1)
-    cdef const Axis* axis = &space.schedule.plan.axes[space.schedule.plan.along - 1]
-    cdef char* buffer = space.buffer
-    cdef char* dst
-    cdef char* out
-    cdef Rows rows
-    while first < stop:
-        steps = burst if stop - first >= 2 * burst else stop - first
-        if tiling.looks_ahead and first + steps < stop:
-            fetch_steps(pattern, at.src, first + steps, steps)
-        elif tiling.looks_ahead and next:
-            fetch_steps(pattern, next.src, cut_start(&tiling.rows, next.row_tile), steps)
-        dst = at.dst + first * axis.dst
-        out = buffer if tiling.buffered else dst
-        rows = Rows(out, at.src + first * axis.src, steps, 1, 0, 0)
-        if not tiling.buffered:
-            fetch_ahead(&space.ahead, steps * pattern.out_step * space.schedule.planes.count)
-        kernels.shuffle(&rows, pattern)
-        if tiling.buffered:
-            write_planes(space, dst, buffer, steps, at.element + first * axis.scale)
-        first += steps
+cdef Position start_of(const Schedule* schedule, const Position* at) noexcept nogil:
+    """Where a shuffle's tile starts in its first row."""
+    cdef const Plan* plan = &schedule.plan
+    cdef const Axis* axis = &plan.axes[plan.along - 1]
+    cdef extent_t step = cut_start(&schedule.tiling.rows, at.row_tile)
+    if schedule.tiling.repeats:
+        axis, step = axis + 1 + plan.across, cut_start(&schedule.tiling.columns, at.column_tile)
+    return Position(
+        <char*>at.dst + step * axis.dst, at.src + step * axis.src, at.element + step * axis.scale,
+        0, 0,
+    )
 
 
-cdef void run_repeated_shuffle(
-    Workspace* space, const Position* at, const Axis* outer, extent_t first, extent_t stop
+cdef void aim_at_shuffle(
+    Workspace* space, const char* src, const char* next, extent_t steps, extent_t rows
 ) noexcept nogil:
-    """Short rows, one for each of these steps of an outer axis, a burst of them at a time."""
+    """The next tile is taken to have the shape of this one."""
+    cdef const Plan* plan = &space.schedule.plan
+    cdef Axis axes[MAX_RANK + 2]
+    cdef int rank = plan.along + plan.across + space.schedule.tiling.repeats, position
+    for position in range(rank):
+        axes[position] = plan.axes[position]
+    axes[plan.along - 1].extent = steps
+    if space.schedule.tiling.repeats:
+        axes[rank - 1].extent = rows
+    cdef extent_t item = plan.src_item + (plan.dst_item if space.schedule.tiling.buffered else 0)
+    cdef extent_t work = extent_of(axes, rank) * item
+    cdef Grid own = list_runs(
+        &space.row_probes, src, axes, rank, plan.src_item, rank - 1 if rows > 1 else plan.along - 1
+    )
+    cdef Grid then = own
+    then.base += next - src
+    aim_from_one_to_next(&space.ahead.src, own, then, work)
+
+
+cdef inline void shuffle(Workspace* space, const Rows* rows) noexcept nogil:
     cdef const Schedule* schedule = &space.schedule
-    cdef extent_t steps = schedule.tiling.rows.total, most = schedule.burst // steps, row
+    cdef extent_t step_bytes = schedule.pattern.out_step * schedule.planes.count
+    if schedule.tiling.method == PICKS:
+        kernels.pick_rows(rows, &schedule.pattern, &space.ahead)
+    else:
+        fetch_ahead(&space.ahead, rows.count * rows.steps * step_bytes)
+        kernels.shuffle(rows, &schedule.pattern)
+
+
+cdef void shuffle_long_row(Workspace* space, const Position* at, extent_t steps) noexcept nogil:
+    """In short bursts, so that fetching, shuffling and writing all go on at once."""
+    cdef const Schedule* schedule = &space.schedule
+    cdef const Axis* axis = &schedule.plan.axes[schedule.plan.along - 1]
+    cdef Rows rows = Rows(&space.buffer[0], NULL, 0, 1, 0, 0)
+    cdef extent_t step = 0
+    while step < steps:
+        rows.src = at.src + step * axis.src
+        rows.steps = schedule.burst if steps - step >= 2 * schedule.burst else steps - step
+        if not schedule.tiling.buffered:
+            rows.out = <char*>at.dst + step * axis.dst
+        shuffle(space, &rows)
+        if schedule.tiling.buffered:
+            write_planes(
+                space, <char*>at.dst + step * axis.dst, rows.out, rows.steps,
+                at.element + step * axis.scale,
+            )
+        step += rows.steps
+
+
+cdef void shuffle_short_rows(
+    Workspace* space, const Position* at, const Axis* outer, extent_t count
+) noexcept nogil:
+    """As many at a time as make a burst."""
+    cdef const Schedule* schedule = &space.schedule
+    cdef extent_t steps = schedule.tiling.rows.total, most = schedule.burst // steps, first = 0, row
     cdef bint adjoin = outer.dst == steps * schedule.plan.axes[schedule.plan.along - 1].dst
     cdef Rows rows = Rows(
         &space.buffer[0], NULL, steps, 0, steps * schedule.pattern.out_step, outer.src
     )
-    while first < stop:
-        rows.src, rows.count = at.src + first * outer.src, min(most, stop - first)
+    while first < count:
+        rows.src, rows.count = at.src + first * outer.src, min(most, count - first)
         if not schedule.tiling.buffered:
-            rows.out, rows.out_pitch = at.dst + first * outer.dst, outer.dst
-        for row in range(rows.count if schedule.tiling.looks_ahead else 0):
-            fetch_steps(&schedule.pattern, rows.src + (most + row) * outer.src, 0, steps)
-        if not schedule.tiling.buffered:
-            fetch_ahead(
-                &space.ahead, rows.count * steps * schedule.pattern.out_step * schedule.planes.count
-            )
-        kernels.shuffle(&rows, &schedule.pattern)
+            rows.out, rows.out_pitch = <char*>at.dst + first * outer.dst, outer.dst
+        shuffle(space, &rows)
         for row in range(0 if not schedule.tiling.buffered else 1 if adjoin else rows.count):
             write_planes(
-                space, at.dst + (first + row) * outer.dst, rows.out + row * rows.out_pitch,
+                space, <char*>at.dst + (first + row) * outer.dst, rows.out + row * rows.out_pitch,
                 steps * rows.count if adjoin else steps, at.element + (first + row) * outer.scale,
             )
         first += rows.count
+
+
+cdef void run_shuffle(Workspace* space, const Position* at, const Position* next) noexcept nogil:
+    cdef const Schedule* schedule = &space.schedule
+    cdef const Tiling* tiling = &schedule.tiling
+    cdef const Axis* outer = &schedule.plan.axes[schedule.plan.along + schedule.plan.across]
+    cdef Position start = start_of(schedule, at)
+    cdef extent_t steps = cut_size(&tiling.rows, at.row_tile)
+    cdef extent_t rows = cut_size(&tiling.columns, at.column_tile)
+    if tiling.looks_ahead and not knobs[24]:
+        aim_at_shuffle(space, start.src, start_of(schedule, next if next else at).src, steps, rows)
+    if rows > 1 and steps <= schedule.burst:
+        shuffle_short_rows(space, &start, outer, rows)
+        return
+    shuffle_long_row(space, &start, steps)
+    for _ in range(rows - 1):
+        start.dst, start.src = start.dst + outer.dst, start.src + outer.src
+        start.element += outer.scale
+        shuffle_long_row(space, &start, steps)

@@ -3,12 +3,12 @@
 from libc.string cimport memcpy
 
 from restride.host.kernels.table cimport kernels
-from restride.host.lines cimport run_fill, run_piece, run_repeated_shuffle, run_shuffle
-from restride.host.schedule cimport FILLS, RUNS, SHUFFLES, Loop, Method
+from restride.host.lines cimport run_fill, run_piece, run_shuffle
+from restride.host.schedule cimport FILLS, PICKS, RUNS, SHUFFLES, Loop, Method
 from restride.host.tiles cimport run_repeated_tile, run_tile
 from restride.host.workspace cimport Position
 from restride.plan.move cimport Axis, dst_offset, element_count, has_table, src_offset
-from restride.plan.planner cimport Plan
+from restride.plan.planner cimport SHUFFLE, Plan
 
 
 cdef enum:
@@ -65,7 +65,7 @@ cdef inline void visit(Workspace* space, const Position* at, const Position* nex
         run_piece(space, at, next)
     elif method == FILLS:
         run_fill(space, at)
-    elif method == SHUFFLES:
+    elif method in (SHUFFLES, PICKS):
         run_shuffle(space, at, next)
     else:
         run_tile(space, at, next)
@@ -81,11 +81,8 @@ cdef void descend(
         walk.previous, walk.waiting = at[0], True
         return
     cdef const Loop* loop = &walk.space.schedule.loops[depth - 1]
-    if depth == 1 and walk.space.schedule.tiling.repeats:
-        if walk.space.schedule.tiling.method == SHUFFLES:
-            run_repeated_shuffle(walk.space, at, &loop.axis, first, stop)
-        else:
-            run_repeated_tile(walk.space, at, &loop.axis, first, stop)
+    if depth == 1 and walk.space.schedule.tiling.repeats and walk.space.schedule.plan.kind != SHUFFLE:
+        run_repeated_tile(walk.space, at, &loop.axis, first, stop)
         return
     cdef extent_t step = first // loop.tiles if first else 0
     cdef extent_t passed = step * loop.tiles

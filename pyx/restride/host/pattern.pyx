@@ -155,18 +155,6 @@ cdef void write_masks(Pattern* pattern, const Wanted* wanted) noexcept nogil:
             pattern.masks[(piece * windows + window) * LANE + byte] = source - starts[window]
 
 
-cdef void find_streams(Pattern* pattern, const Wanted* wanted) noexcept nogil:
-    """Windows far apart move through different stretches of memory, each worth prefetching."""
-    cdef stride_t reach = magnitude(pattern.src_step) * pattern.period + CACHE_LINE, start
-    cdef int window
-    pattern.streams = 0
-    for window in range(wanted.counts[0]):
-        start = wanted.windows[0][window]
-        if not window or start > pattern.stream_starts[pattern.streams - 1] + reach:
-            pattern.stream_starts[pattern.streams] = start
-            pattern.streams += 1
-
-
 cdef bint build_pattern(Pattern* pattern, const Plan* plan, const stride_t* planes) noexcept nogil:
     """`planes` says where each plane's output starts. False if copying items would do better."""
     cdef Period period
@@ -182,5 +170,4 @@ cdef bint build_pattern(Pattern* pattern, const Plan* plan, const stride_t* plan
     if pattern.pieces * pattern.windows > 2 * extent_of(period.axes, period.rank):
         return False
     write_masks(pattern, &wanted)
-    find_streams(pattern, &wanted)
     return True

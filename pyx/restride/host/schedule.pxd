@@ -12,6 +12,7 @@ cdef enum Method:  # how one tile is done
     RUNS  # a piece of one long item, written straight from the source
     FILLS
     SHUFFLES
+    PICKS  # a shuffle of whole lines
     ZIPS  # the transposition kernels
     ITEMS
     WIDE_ITEMS  # each written straight from the source
@@ -23,7 +24,7 @@ cdef struct Loop:
     extent_t tiles  # in one step
 
 # Rows count positions along, or the steps of the long axis, or the elements of a long item.
-# Columns count positions across.
+# Columns count positions across, or the repeats of a shuffle.
 cdef struct Tiling:
     Method method
     Cuts rows
@@ -38,6 +39,7 @@ cdef struct Tiling:
     bint narrow  # source rows are shorter than a lane
     bint aligns_source  # the source rows are long, and all start at the same place in a line
     extent_t next_column  # how many columns on the one is that starts where a column ends
+    bint staggers  # source rows are so nearly a power of two apart that they are fetched unevenly
     bint in_phase  # the columns all start at the same place in a line
     stride_t readable_until  # narrow rows that end before this address may be read past
 

@@ -2,14 +2,17 @@
 
 from libc.string cimport memset
 
-from restride.host.cuts cimport cut_at_lines
-from restride.host.kernels.table cimport knobs
+from restride.host.cuts cimport cut, cut_at_lines
+from restride.host.kernels.table cimport MOST_PIECES, kernels, knobs
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
-from restride.host.tiling cimport tile_groups
+from restride.host.picking cimport build_picks, choose_pick_period
+from restride.host.tiling cimport cost_of_tiles, tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
-from restride.plan.planner cimport CONTIGUOUS, FILL, SHUFFLE, dst_address, extent_of, plan_move
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
+from restride.plan.planner cimport (
+    CONTIGUOUS, FILL, GENERIC, SHUFFLE, TILES, dst_address, extent_of, plan_move, plan_wide_shuffle,
+)
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up
 
 
 cdef enum:
@@ -18,6 +21,17 @@ cdef enum:
     BURST_BYTES = 2048  # through the buffer; four times as much straight to the destination
     NEAR_BYTES = 12 << 20  # a Move this small is likely to be in L2, and is not fetched ahead
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
+    PICKED_TRAFFIC = 48 << 10  # nor does less repay the tables for whole lines
+
+
+cdef inline extent_t picked_bytes(const Move* move) noexcept nogil:
+    """The most output that those tables may cover."""
+    return min(traffic_of(move) // 256, MOST_PIECES * CACHE_LINE)
+
+
+cdef inline extent_t burst_of(const Schedule* schedule, extent_t src_step) noexcept nogil:
+    cdef extent_t size = (knobs[23] or BURST_BYTES) if schedule.tiling.buffered else 4 * BURST_BYTES
+    return ceil_div(size, src_step * schedule.planes.count)
 
 
 cdef void fit_long_row(
@@ -26,44 +40,53 @@ cdef void fit_long_row(
     """One tile is a piece of a row, whose steps take these many bytes as read and as written."""
     cdef Tiling* tiling = &schedule.tiling
     cdef extent_t size = max(PIECE_BYTES // max(src_step, dst_step), 1)
-    cdef extent_t burst = BURST_BYTES if tiling.buffered else 4 * BURST_BYTES
     tiling.method, tiling.columns = method, Cuts(1, 1, 0, 1)
     tiling.rows = cut_at_lines(steps, size, dst_address(&schedule.plan), dst_step)
     # Whole vectors and whole lines, where steps are small enough for that to matter.
-    schedule.burst = round_up(
-        ceil_div(burst, src_step * schedule.planes.count),
-        128 if src_step <= 8 else 32,
-    )
+    schedule.burst = round_up(burst_of(schedule, src_step), 128 if src_step <= 8 else 32)
 
 
-cdef bint fit_shuffle(Schedule* schedule) noexcept nogil:
+cdef const stride_t* lay_out_planes(Schedule* schedule, stride_t* in_buffer) noexcept nogil:
+    """Returns where the kernel writes each plane: in the destination, or in the buffer."""
+    cdef const Plan* plan = &schedule.plan
+    cdef const Axis* across = plan.axes + plan.along
+    cdef Planes* planes = &schedule.planes
+    cdef extent_t size = extent_of(plan.axes, plan.along - 1) * plan.src_item, plane
+    list_offsets(planes.offsets, across, plan.across, DESTINATION, 0, planes.count)
+    if not schedule.tiling.buffered:
+        return planes.offsets
+    list_offsets(planes.elements, across, plan.across, SCALE, 0, planes.count)
+    planes.pitch = round_up(2 * schedule.burst * size, 2 * CACHE_LINE) + CACHE_LINE
+    for plane in range(planes.count):
+        in_buffer[plane] = plane * planes.pitch
+    return in_buffer
+
+
+cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
+    """`rival` is 0 for lanes; whole lines are used if they cost less than that."""
     cdef const Plan* plan = &schedule.plan
     cdef const Axis* long_axis = &plan.axes[plan.along - 1]
+    cdef const Axis* outer = long_axis + 1 + plan.across
+    cdef Tiling* tiling = &schedule.tiling
+    cdef Pattern* pattern = &schedule.pattern
     cdef Planes* planes = &schedule.planes
     cdef stride_t in_buffer[MOST_PLANES]
-    cdef const stride_t* starts = planes.offsets
-    cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item, plane
+    cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item
     planes.count, planes.cell_elements = extent_of(long_axis + 1, plan.across), cell * plan.run
-    fit_long_row(schedule, SHUFFLES, long_axis.extent, size, long_axis.dst)
-    schedule.tiling.looks_ahead &= schedule.tiling.streams and magnitude(long_axis.src) <= max(2 * size, CACHE_LINE)
-    list_offsets(planes.offsets, long_axis + 1, plan.across, DESTINATION, 0, planes.count)
-    if schedule.tiling.buffered:
-        list_offsets(planes.elements, long_axis + 1, plan.across, SCALE, 0, planes.count)
-        planes.pitch = round_up(2 * schedule.burst * size, 2 * CACHE_LINE) + CACHE_LINE
-        for plane in range(planes.count):
-            in_buffer[plane] = plane * planes.pitch
-        starts = in_buffer
-    if not build_pattern(&schedule.pattern, plan, starts):
+    fit_long_row(schedule, PICKS if rival else SHUFFLES, long_axis.extent, size, long_axis.dst)
+    if rival:
+        pattern.period = choose_pick_period(plan, picked_bytes(plan.move))
+        schedule.burst = round_up(burst_of(schedule, size), 4 * pattern.period)
+        if not build_picks(pattern, plan, lay_out_planes(schedule, in_buffer), rival):
+            return False
+    elif not build_pattern(pattern, plan, lay_out_planes(schedule, in_buffer)):
         return False
-    cdef const Cuts* rows = &schedule.tiling.rows
-    schedule.tiling.repeats = (
-        rows.count == 1
-        and rows.total <= schedule.burst
-        and plan.along + plan.across < plan.rank
-        and not has_table(long_axis + 1 + plan.across)
-    )
-    cdef extent_t shortest = rows.total if rows.count == 1 else rows.size // 2
-    return schedule.pattern.period <= min(schedule.burst, shortest)
+    tiling.repeats = tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer)
+    if tiling.repeats:
+        size *= long_axis.extent * planes.count
+        tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)
+    cdef extent_t shortest = tiling.rows.total if tiling.rows.count == 1 else tiling.rows.size // 2
+    return pattern.period <= min(schedule.burst, shortest)
 
 
 cdef void add_loop(
@@ -78,15 +101,15 @@ cdef void add_loop(
 cdef void add_loops(Schedule* schedule) noexcept nogil:
     cdef const Plan* plan = &schedule.plan
     cdef const Tiling* tiling = &schedule.tiling
-    cdef int position
+    cdef int position, first = 0 if tiling.method == RUNS else plan.along + plan.across
     schedule.depth, schedule.tiles = 0, 1
     add_loop(schedule, plain_axis(tiling.rows.count, 0, 0), 1, 0)
     add_loop(schedule, plain_axis(tiling.columns.count, 0, 0), 0, 1)
-    for position in range(0 if tiling.method == RUNS else plan.along + plan.across, plan.rank):
+    for position in range(first + (tiling.repeats and plan.kind == SHUFFLE), plan.rank):
         add_loop(schedule, plan.axes[position], 0, 0)
 
 
-cdef bint fit(Schedule* schedule, bint streams) noexcept nogil:
+cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     cdef Plan* plan = &schedule.plan
     cdef Tiling* tiling = &schedule.tiling
     cdef const Move* move = plan.move
@@ -99,16 +122,32 @@ cdef bint fit(Schedule* schedule, bint streams) noexcept nogil:
     elif plan.kind == FILL:
         fit_long_row(schedule, FILLS, plan.axes[0].extent, plan.src_item, plan.dst_item)
     elif plan.kind == SHUFFLE:
-        return fit_shuffle(schedule)
+        return fit_shuffle(schedule, rival)
     else:
         tile_groups(tiling, plan)
     return True
 
 
+cdef bint fit_picks(Schedule* schedule, const Move* move, bint streams) noexcept nogil:
+    """Try a shuffle of whole lines, where it may beat what the planner would choose."""
+    cdef Plan* plan = &schedule.plan
+    if not kernels.has_masks or traffic_of(move) < PICKED_TRAFFIC or knobs[21]:
+        return False
+    plan_move(plan, move, True)
+    if plan.kind not in (SHUFFLE, TILES, GENERIC):
+        return False
+    cdef double rival = 2 + 1.25 * CACHE_LINE / plan.src_item
+    if plan.kind != SHUFFLE:
+        fit(schedule, streams, 0)
+        rival = cost_of_tiles(&schedule.tiling, plan) * (knobs[22] or 100) / 100
+    return plan_wide_shuffle(plan, move, picked_bytes(move)) and fit(schedule, streams, rival)
+
+
 cdef void make_schedule(Schedule* schedule, const Move* move, bint streams) noexcept nogil:
     """`streams` permits stores that bypass the cache; they are used where rows are dense."""
-    plan_move(&schedule.plan, move, element_count(move) >= SHUFFLED_ITEMS)
-    if not fit(schedule, streams):
-        plan_move(&schedule.plan, move, False)
-        fit(schedule, streams)
+    if not fit_picks(schedule, move, streams):
+        plan_move(&schedule.plan, move, element_count(move) >= SHUFFLED_ITEMS)
+        if not fit(schedule, streams, 0):
+            plan_move(&schedule.plan, move, False)
+            fit(schedule, streams, 0)
     add_loops(schedule)

@@ -1,7 +1,7 @@
 """Runs one tile over two groups of axes: finds its offsets, and hands it to its kernel."""
 
 from restride.host.cuts cimport cut_start
-from restride.host.fetching cimport Probes, line_starts, list_probes, probe
+from restride.host.fetching cimport Probes, aim_from_one_to_next, line_starts, probe
 from restride.host.kernels.lookahead cimport (
     LEAD_LINES, Grid, Lookahead, fetch_lines, no_grid, start_cursor,
 )
@@ -17,7 +17,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
 
 cdef enum:
     SHORT_ROW_BYTES = 512  # a tile this narrow is fetched row by row
-    LONG_ROW_BYTES = 3072
+    LONG_ROW_BYTES = 1024
     SHORT_COLUMN_BYTES = 512  # the hardware follows longer ones by itself
 
 
@@ -77,23 +77,13 @@ cdef Grid grid_of(
 
 
 cdef void aim_at_source(Workspace* space, const Block* block, Grid next) noexcept nogil:
-    """The start of this tile was fetched during the last, and the next one's is fetched now."""
-    cdef Grid own = no_grid()
+    cdef Grid own = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
     space.ahead.lead = 0
-    cdef extent_t lead = min(ceil_div(knobs[2] or LEAD_LINES, max(next.inners, 1)) + 1, next.outers)
-    if lead < next.outers:
-        own = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
-        own.outer, own.outers = own.outer + lead, own.outers - lead
-    next.outers = lead
-    start_cursor(&space.ahead.src, own, next, work_of(space, block))
+    aim_from_one_to_next(&space.ahead.src, own, next, work_of(space, block))
 
 
 cdef inline bint is_wide_transposition(const Workspace* space, const Block* block) noexcept nogil:
-    return (
-        space.schedule.tiling.method == ZIPS
-        and LANE % block.item == 0
-        and block.columns * block.item >= (knobs[18] or LONG_ROW_BYTES)
-    )
+    return space.schedule.tiling.staggers and block.columns * block.item >= LONG_ROW_BYTES
 
 
 cdef void aim_across(Workspace* space, const Block* block, const char* next) noexcept nogil:

@@ -5,4 +5,5 @@ from restride.plan.sizes cimport stride_t
 
 
 cdef stride_t readable_until(const Move* move) noexcept nogil
+cdef double cost_of_tiles(const Tiling* tiling, const Plan* plan) noexcept nogil
 cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil

@@ -35,6 +35,7 @@ cdef struct Plan:
     Axis axes[MAX_RANK + 2]
 
 cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil
+cdef bint plan_wide_shuffle(Plan* plan, const Move* move, extent_t most_bytes) noexcept nogil
 cdef bint operands_vary(const Move* move) noexcept nogil
 cdef str describe_plan(const Plan* plan)
 

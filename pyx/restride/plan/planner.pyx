@@ -1,7 +1,7 @@
 """From a simplified Move to a Plan: the item, the kind of kernel, and the groups of axes."""
 
 from restride.plan.move cimport copy_move, has_table, simplify
-from restride.plan.sizes cimport CACHE_LINE, gcd, magnitude
+from restride.plan.sizes cimport CACHE_LINE, gcd, magnitude, round_up
 
 
 cdef enum:
@@ -10,6 +10,7 @@ cdef enum:
     SMALL_TILE_ITEMS = 256  # below this a shuffle beats a transposition
     MOST_CHANNELS = 6  # and up to this
     CELL_BYTES = 256  # the most that one step of a shuffle writes, over all its planes
+    WIDE_CELL_BYTES = 1024  # the same for one plane, where whole lines are permuted
     SPARSEST = 4  # a transposition may read this many items for each that it keeps
     GROUP_BYTES = 16384  # runs longer than this are no faster
 
@@ -152,6 +153,10 @@ cdef void gather_across(Plan* plan, int* positions) noexcept nogil:
             axis.dst, axis.src, axis.scale = -axis.dst, -axis.src, -axis.scale
 
 
+cdef inline bint shares_lines(const Axis* axis) noexcept nogil:
+    return not axis.src_table and 0 < magnitude(axis.src) < CACHE_LINE
+
+
 cdef int find_long_axis(const Plan* plan) noexcept nogil:
     """The axes before it make a dense cell: those that are too short to fill a few vectors."""
     cdef extent_t cell = 1, period
@@ -181,7 +186,7 @@ cdef bint group_for_shuffle(Plan* plan) noexcept nogil:
     plan.along, plan.across = long_axis + 1, 0
     for position in range(plan.along, plan.rank):
         axis = &plan.axes[position]
-        if axis.src_table or not 0 < magnitude(axis.src) < min(step, CACHE_LINE):
+        if not shares_lines(axis) or magnitude(axis.src) >= step:
             continue
         if cell * axis.extent * plan.src_item <= CELL_BYTES:
             cell *= axis.extent
@@ -252,6 +257,34 @@ cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil:
     else:
         plan.kind = GENERIC
         group_for_items(plan)
+
+
+cdef bint plan_wide_shuffle(Plan* plan, const Move* move, extent_t most_bytes) noexcept nogil:
+    """Plan a SHUFFLE with the largest cell that fits `most_bytes`, in whole lines for each plane.
+
+    Every axis that steps within a line of the source has to be part of it.
+    """
+    cdef int dense = 0, long_axis, position
+    cdef extent_t cell, planes
+    plan.move, plan.kind = move, SHUFFLE
+    take_axes(plan, move)
+    while dense < plan.rank and extent_of(plan.axes, dense) * plan.src_item <= WIDE_CELL_BYTES:
+        if not follows_densely(&plan.axes[dense], extent_of(plan.axes, dense) * plan.dst_item):
+            break
+        dense += 1
+    for long_axis in reversed(range(dense)):
+        cell, planes = extent_of(plan.axes, long_axis) * plan.src_item, 1
+        for position in range(long_axis + 1, plan.rank):
+            planes *= plan.axes[position].extent if shares_lines(&plan.axes[position]) else 1
+        if plan.axes[long_axis].src_table or planes * round_up(cell, CACHE_LINE) > most_bytes:
+            continue
+        plan.along, plan.across = long_axis + 1, 0
+        for position in range(plan.along, plan.rank):
+            if shares_lines(&plan.axes[position]):
+                pull(plan, position, plan.along + plan.across)
+                plan.across += 1
+        return True
+    return False
 
 
 cdef str describe_side(stride_t stride, const stride_t* table):

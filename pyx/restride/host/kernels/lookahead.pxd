@@ -11,7 +11,7 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 cdef enum:
-    LEAD_LINES = 128
+    LEAD_LINES = 96
     STAGGER = 8
     RATE_BITS = 16
 
@@ -108,10 +108,3 @@ cdef inline void fetch_panel(
 
 cdef inline void stop_fetching(Lookahead* ahead) noexcept nogil:
     ahead.src.rate = ahead.dst.rate = ahead.lead = 0
-
-
-cdef inline void fetch_range(const char* start, extent_t size) noexcept nogil:
-    cdef const char* line = start - <size_t>start % CACHE_LINE
-    while line < start + size:
-        prefetch(line)
-        line += CACHE_LINE

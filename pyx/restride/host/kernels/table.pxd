@@ -11,6 +11,7 @@ cdef enum:
     LANE = 16
     MOST_WINDOWS = 16
     MOST_PIECES = 64
+    MOST_PICKED_WINDOWS = 8 * MOST_PIECES
     CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
     PLAIN_SCALARS = 14  # Scalar up to FLOAT64: those that C has
 
@@ -48,6 +49,23 @@ cdef struct Columns:
     const char* firsts  # the first 64 bytes of each
     const char* lasts
 
+cdef struct Window:  # a line's length of source
+    stride_t start
+    uint64_t read  # a bit for each of its bytes that is wanted
+    uint64_t taken  # and for each byte of the piece that comes from it
+
+cdef struct Piece:  # a line's length of output
+    stride_t start
+    uint64_t written
+    int stop  # its windows follow the last piece's, up to here
+
+cdef struct Picks:
+    char sources[MOST_PIECES][CACHE_LINE]  # where each byte of a piece is in its window
+    int count
+    extent_t size  # of the output
+    Piece pieces[MOST_PIECES]
+    Window windows[MOST_PICKED_WINDOWS]
+
 # How to shuffle `period` steps of a long axis. A piece is 16 bytes of output and a window is 16
 # bytes of source. Each `group` of pieces is made from the same few windows.
 cdef struct Pattern:
@@ -60,9 +78,7 @@ cdef struct Pattern:
     stride_t piece_starts[MOST_PIECES]
     stride_t window_starts[MOST_PIECES * MOST_WINDOWS]
     char masks[MOST_PIECES * MOST_WINDOWS * LANE]  # for each piece and window, a byte permute
-    # The stretches of source that the first step reads from; steps lengthen them by `src_step`.
-    int streams
-    stride_t stream_starts[MOST_WINDOWS]
+    Picks picks  # with `has_masks`, these may stand in for the pieces and windows above
 
 cdef struct Rows:  # to shuffle
     char* out
@@ -98,6 +114,7 @@ cdef struct Kernels:
     BlockKernel transpose_odd  # items of 3, 5, 6 or 7 bytes
 
     void (*shuffle)(const Rows* rows, const Pattern* pattern) noexcept nogil
+    void (*pick_rows)(const Rows* rows, const Pattern* pattern, Lookahead* ahead) noexcept nogil
 
     Stage cast[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][to], but not from BOOL
     Stage compute[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][work]: multiply, add, clip, round

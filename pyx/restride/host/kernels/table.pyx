@@ -8,7 +8,7 @@ cdef extern from "restride/host/primitives.h":
     int cpu_level()
 
 cdef tuple LEVELS = ("baseline", "avx2", "avx512")
-cdef tuple FAMILIES = ("rows", "transpose", "shuffle", "convert")
+cdef tuple FAMILIES = ("rows", "transpose", "shuffle", "picks", "convert")
 cdef str current
 
 
