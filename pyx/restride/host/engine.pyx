@@ -254,7 +254,7 @@ cdef str describe_move(const Move* move):
         streams = worker.boxes.streams
     return (
         f"{describe_plan(&worker.space.schedule.plan)}\n"
-        f"{'boxes' if boxed else 'tiles'}: {worker.boxes.count if boxed else tiles}\n"
+        f"{'boxes' if boxed else 'tiles'}: {worker.boxes.count if boxed else tiles} m{worker.space.schedule.tiling.method} w{worker.space.schedule.pattern.picks.pieces[worker.space.schedule.pattern.picks.count - 1].stop / <double>worker.space.schedule.pattern.picks.count if worker.space.schedule.tiling.method == 3 else 0:.1f}\n"
         f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
         f"threads: {threads_for(traffic_of(move))}"
     )

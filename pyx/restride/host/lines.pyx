@@ -8,7 +8,7 @@ from restride.host.output cimport MOST_SEAMS, write_run
 from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
 from restride.plan.move cimport Axis
 from restride.plan.planner cimport Plan, extent_of
-from restride.plan.sizes cimport MAX_RANK, extent_t
+from restride.plan.sizes cimport MAX_RANK, extent_t, round_up
 
 
 cdef void run_piece(Workspace* space, const Position* at, const Position* next) noexcept nogil:
@@ -130,6 +130,8 @@ cdef void shuffle_short_rows(
     """As many at a time as make a burst."""
     cdef const Schedule* schedule = &space.schedule
     cdef extent_t steps = schedule.tiling.rows.total, most = schedule.burst // steps, first = 0, row
+    if schedule.tiling.method == PICKS:  # it makes one pass, four periods at a time
+        most = round_up(most, 4) if schedule.tiling.buffered else count
     cdef bint adjoin = outer.dst == steps * schedule.plan.axes[schedule.plan.along - 1].dst
     cdef Rows rows = Rows(
         &space.buffer[0], NULL, steps, 0, steps * schedule.pattern.out_step, outer.src

@@ -5,5 +5,5 @@ from restride.plan.sizes cimport extent_t, stride_t
 
 cdef extent_t choose_pick_period(const Plan* plan, extent_t most_bytes) noexcept nogil
 cdef bint build_picks(
-    Pattern* pattern, const Plan* plan, const stride_t* planes, double most_windows
+    Pattern* pattern, const Plan* plan, const stride_t* planes, double rival
 ) noexcept nogil

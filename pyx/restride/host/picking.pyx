@@ -6,6 +6,7 @@ windows of 64 bytes. Masks keep reads and writes to the very bytes that are want
 
 from libc.stdint cimport INT64_MAX, uint64_t
 
+from restride.host.costs cimport cost_of_picks
 from restride.host.kernels.table cimport (
     MOST_PICKED_WINDOWS, MOST_PIECES, Picks, Piece, Window, first_bytes,
 )
@@ -68,10 +69,9 @@ cdef int add_windows(Picks* picks, int count, const stride_t* wanted, int size) 
 
 
 cdef bint build_picks(
-    Pattern* pattern, const Plan* plan, const stride_t* planes, double most_windows
+    Pattern* pattern, const Plan* plan, const stride_t* planes, double rival
 ) noexcept nogil:
-    """`planes` says where each one's output starts. False if a line of output would take more than
-    `most_windows`, counting each piece as one more."""
+    """`planes` says where each one's output starts. False if a line would cost more than `rival`."""
     cdef Picks* picks = &pattern.picks
     cdef Axis axes[MAX_RANK + 2]
     cdef stride_t items[MOST_PIECES * CACHE_LINE]
@@ -86,7 +86,7 @@ cdef bint build_picks(
     list_offsets(items, axes, rank, SOURCE, 0, extent_of(axes, rank))
     picks.count, picks.size = 0, extent_of(axes, rank) * item
     cdef extent_t plane_bytes = pattern.period * pattern.out_step
-    cdef double allowed = most_windows * plane_bytes / CACHE_LINE / ceil_div(plane_bytes, CACHE_LINE)
+    cdef double allowed = rival * plane_bytes / CACHE_LINE / ceil_div(plane_bytes, CACHE_LINE)
     for plane in range(picks.size // plane_bytes):
         for start in range(0, plane_bytes, 64):
             size = min(plane_bytes - start, CACHE_LINE)
@@ -97,6 +97,6 @@ cdef bint build_picks(
             windows = add_windows(picks, windows, wanted, size)
             picks.pieces[picks.count] = Piece(planes[plane] + start, first_bytes(size), windows)
             picks.count += 1
-            if windows > min(MOST_PICKED_WINDOWS, (allowed - 1) * (picks.count + 0.5)):
+            if windows > MOST_PICKED_WINDOWS or cost_of_picks(windows / (picks.count + 0.5)) > allowed:
                 return False
-    return windows <= (allowed - 1) * picks.count
+    return cost_of_picks(windows / <double>picks.count) <= allowed

@@ -2,15 +2,16 @@
 
 from libc.string cimport memset
 
+from restride.host.costs cimport cost_of, cost_of_picks
 from restride.host.cuts cimport cut, cut_at_lines
 from restride.host.kernels.table cimport MOST_PIECES, kernels, knobs
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport build_picks, choose_pick_period
-from restride.host.tiling cimport cost_of_tiles, tile_groups
+from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
 from restride.plan.planner cimport (
-    CONTIGUOUS, FILL, GENERIC, SHUFFLE, TILES, dst_address, extent_of, plan_move, plan_wide_shuffle,
+    CONTIGUOUS, FILL, SHUFFLE, dst_address, extent_of, plan_move, plan_wide_shuffle,
 )
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up
 
@@ -18,7 +19,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up
 cdef enum:
     LONG_ITEM_BYTES = 2048
     PIECE_BYTES = 32 << 10  # of a long item or row
-    BURST_BYTES = 2048  # through the buffer; four times as much straight to the destination
+    BURST_BYTES = 4096  # through the buffer; twice as much straight to the destination
     NEAR_BYTES = 12 << 20  # a Move this small is likely to be in L2, and is not fetched ahead
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
     PICKED_TRAFFIC = 48 << 10  # nor does less repay the tables for whole lines
@@ -30,7 +31,7 @@ cdef inline extent_t picked_bytes(const Move* move) noexcept nogil:
 
 
 cdef inline extent_t burst_of(const Schedule* schedule, extent_t src_step) noexcept nogil:
-    cdef extent_t size = (knobs[23] or BURST_BYTES) if schedule.tiling.buffered else 4 * BURST_BYTES
+    cdef extent_t size = (knobs[23] or BURST_BYTES) if schedule.tiling.buffered else 2 * BURST_BYTES
     return ceil_div(size, src_step * schedule.planes.count)
 
 
@@ -56,7 +57,7 @@ cdef const stride_t* lay_out_planes(Schedule* schedule, stride_t* in_buffer) noe
     if not schedule.tiling.buffered:
         return planes.offsets
     list_offsets(planes.elements, across, plan.across, SCALE, 0, planes.count)
-    planes.pitch = round_up(2 * schedule.burst * size, 2 * CACHE_LINE) + CACHE_LINE
+    planes.pitch = round_up(4 * schedule.burst * size, 2 * CACHE_LINE) + CACHE_LINE
     for plane in range(planes.count):
         in_buffer[plane] = plane * planes.pitch
     return in_buffer
@@ -128,26 +129,21 @@ cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     return True
 
 
-cdef bint fit_picks(Schedule* schedule, const Move* move, bint streams) noexcept nogil:
-    """Try a shuffle of whole lines, where it may beat what the planner would choose."""
-    cdef Plan* plan = &schedule.plan
-    if not kernels.has_masks or traffic_of(move) < PICKED_TRAFFIC or knobs[21]:
-        return False
-    plan_move(plan, move, True)
-    if plan.kind not in (SHUFFLE, TILES, GENERIC):
-        return False
-    cdef double rival = 2 + 1.25 * CACHE_LINE / plan.src_item
-    if plan.kind != SHUFFLE:
+cdef void fit_any(Schedule* schedule, const Move* move, bint streams) noexcept nogil:
+    plan_move(&schedule.plan, move, element_count(move) >= SHUFFLED_ITEMS)
+    if not fit(schedule, streams, 0):
+        plan_move(&schedule.plan, move, False)
         fit(schedule, streams, 0)
-        rival = cost_of_tiles(&schedule.tiling, plan) * (knobs[22] or 100) / 100
-    return plan_wide_shuffle(plan, move, picked_bytes(move)) and fit(schedule, streams, rival)
 
 
 cdef void make_schedule(Schedule* schedule, const Move* move, bint streams) noexcept nogil:
     """`streams` permits stores that bypass the cache; they are used where rows are dense."""
-    if not fit_picks(schedule, move, streams):
-        plan_move(&schedule.plan, move, element_count(move) >= SHUFFLED_ITEMS)
-        if not fit(schedule, streams, 0):
-            plan_move(&schedule.plan, move, False)
-            fit(schedule, streams, 0)
+    cdef double cost = 0
+    fit_any(schedule, move, streams)
+    if kernels.has_masks and traffic_of(move) >= PICKED_TRAFFIC and not knobs[21]:
+        cost = cost_of(schedule) * (0.75 if traffic_of(move) < 16 * PICKED_TRAFFIC else 1)
+    if cost > cost_of_picks(1) and not (
+        plan_wide_shuffle(&schedule.plan, move, picked_bytes(move)) and fit(schedule, streams, cost)
+    ):
+        fit_any(schedule, move, streams)
     add_loops(schedule)

@@ -10,7 +10,7 @@ from restride.host.kernels.table cimport LANE, kernels, knobs
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.plan.move cimport Axis
 from restride.plan.planner cimport TILES, dst_address, extent_of
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, magnitude, round_up
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 
 
 cdef enum:
@@ -22,7 +22,6 @@ cdef enum:
     MOST_COLUMNS = 1536
     JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
     WIDE_ITEM_BYTES = 512
-    TILE_CYCLES = 80
     L1_SETS = 64
     PAGE_BYTES = 4096
 
@@ -208,16 +207,3 @@ cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
     tiling.repeats = (
         tiling.rows.count == tiling.columns.count == 1 and plan.along + plan.across < plan.rank
     )
-
-
-cdef double cost_of_tiles(const Tiling* tiling, const Plan* plan) noexcept nogil:
-    """Roughly the cycles that a line of output takes with whole-line vectors."""
-    cdef extent_t item = plan.src_item, size = tiling.rows.size * item, span = span_across(plan)
-    cdef double cost = 1.25 * CACHE_LINE / item
-    if tiling.method == ZIPS:
-        cost = 3 + 3 / <double>item if LANE % item == 0 else 16
-        cost *= round_up(size, CACHE_LINE) / <double>size
-        cost *= round_up(span, LANE) / <double>(tiling.columns.total * item)
-        cost *= 1.5 if span < CACHE_LINE else 1
-        cost += 3 if tiling.buffered and not tiling.streams else 0
-    return cost + TILE_CYCLES * CACHE_LINE / <double>(size * tiling.columns.size)
