@@ -1,0 +1,9 @@
+from restride.plan.sizes cimport extent_t
+
+
+cdef struct Thresholds:  # all count bytes read plus bytes written
+    extent_t streaming
+    extent_t fetching  # a smaller Move is likely to be in the cache, where prefetches only cost
+    extent_t per_thread
+
+cdef Thresholds thresholds

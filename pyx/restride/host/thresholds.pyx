@@ -1,0 +1,15 @@
+"""The sizes at which the engine changes its ways."""
+
+from restride.host.machine import last_level_cache_bytes
+
+
+def swap_thresholds(streaming, per_thread):
+    """Set the sizes at which streaming and each further thread start. Returns the old ones."""
+    previous = thresholds.streaming, thresholds.per_thread
+    thresholds.streaming, thresholds.per_thread = streaming, per_thread
+    thresholds.fetching = streaming // 2
+    return previous
+
+
+# Other cores use the last-level cache too, so a copy cannot count on all of it.
+swap_thresholds(min(last_level_cache_bytes(), 64 << 20) * 5 // 8, 256 << 10)
