@@ -1,7 +1,7 @@
 import pytest
 
 import restride as rs
-from restride.host import engine
+from restride.host import thresholds
 from restride.host.kernels import table
 
 
@@ -26,6 +26,6 @@ def threads():
 def path(request, threads):
     """Lowers the thresholds, so that small copies take the paths of large ones."""
     threads(3 if "threaded" in request.param else 1)
-    defaults = engine.swap_thresholds(0 if "streamed" in request.param else 1 << 60, 1024)
+    defaults = thresholds.swap_thresholds(0 if "streamed" in request.param else 1 << 60, 1024)
     yield request.param
-    engine.swap_thresholds(*defaults)
+    thresholds.swap_thresholds(*defaults)

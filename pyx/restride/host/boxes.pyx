@@ -11,7 +11,7 @@ from restride.host.fetching cimport list_runs
 from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
 from restride.host.kernels.table cimport Seam, kernels, knobs
 from restride.host.nest cimport run_tiles
-from restride.host.offsets cimport DESTINATION, list_offsets
+from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets
 from restride.host.schedule cimport FILLS, Schedule
 from restride.host.tiling cimport readable_until
 from restride.host.workspace cimport prepare_workspace
@@ -178,8 +178,8 @@ cdef Grid source_runs(Boxes* boxes, const Move* box) noexcept nogil:
     for position in range(box.rank):
         axes[position] = box.axes[boxes.by_source[position]]
     return list_runs(
-        &boxes.src_runs, <const char*>box.src.at.offset, axes, box.rank, box.src.element.size,
-        box.rank - 1,
+        &boxes.src_runs, <const char*>box.src.at.offset, axes, box.rank, SOURCE,
+        box.src.element.size, box.rank - 1,
     )
 
 

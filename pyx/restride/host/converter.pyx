@@ -3,7 +3,7 @@
 from libc.string cimport memcpy
 
 from restride.host.kernels.table cimport kernels
-from restride.host.offsets cimport SCALE, SHIFT, SOURCE, list_offsets, stride_in
+from restride.host.offsets cimport SCALE, SHIFT, SOURCE, offset_at, stride_in
 from restride.plan.element cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, OPAQUE, UINT8, UINT32, UINT64, Scalar,
     element_of, float8_format, is_float8,
@@ -65,7 +65,7 @@ cdef void lay_out(Operand* operand, extent_t first, extent_t count) noexcept nog
     cdef extent_t run, i
     cdef stride_t offset
     while count:
-        list_offsets(&offset, operand.axes, operand.rank, SOURCE, first, 1)
+        offset = offset_at(operand.axes, operand.rank, SOURCE, first % operand.period)
         run = count if operand.period == 1 else min(count, inner.extent - first % inner.extent)
         if inner.src == 0:
             kernels.fill(out, operand.data + offset, operand.size, run)
@@ -109,28 +109,22 @@ cdef inline const char* single_value(
 ) noexcept nogil:
     """The value of all these elements, or NULL if they do not share one."""
     cdef const Axis* inner = operand.axes
-    cdef stride_t offset
     if operand.period == 1:
         return operand.data
     if inner.src or first % inner.extent + count > inner.extent:
         return NULL
-    if operand.rank == 2:
-        return operand.data + first // inner.extent % inner[1].extent * inner[1].src
-    list_offsets(&offset, operand.axes, operand.rank, SOURCE, first, 1)
-    return operand.data + offset
+    return operand.data + offset_at(operand.axes, operand.rank, SOURCE, first % operand.period)
 
 
 cdef const char* values_for(Operand* operand, extent_t first, extent_t count) noexcept nogil:
     cdef const Axis* inner = operand.axes
-    cdef stride_t offset
     if operand.period <= SHORT_PERIOD:
         if not operand.laid_out:
             lay_out(operand, 0, min(operand.period + CONVERTED_AT_ONCE, operand.elements))
             operand.laid_out = True
         return <const char*>operand.values + first % operand.period * operand.size
     if inner.src == operand.size and first % inner.extent + count <= inner.extent:
-        list_offsets(&offset, operand.axes, operand.rank, SOURCE, first, 1)
-        return operand.data + offset
+        return operand.data + offset_at(operand.axes, operand.rank, SOURCE, first % operand.period)
     lay_out(operand, first, count)
     return <const char*>operand.values
 

@@ -1,7 +1,6 @@
 """The way in to the CPU engine: decides on threads and streaming, and stays interruptible."""
 
 from restride.host.kernels import table
-from restride.host.machine import last_level_cache_bytes
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -10,10 +9,11 @@ from libc.stdint cimport int64_t
 from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
 from restride.host.boxes cimport choose_boxes
 from restride.host.nest cimport copy_if_simple
-from restride.host.pool cimport nanoseconds, pool_size, run_together
+from restride.host.pool cimport nanoseconds, run_together
 from restride.host.tasks cimport (
     Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
+from restride.host.thresholds cimport threads_for, thresholds
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport Axis, element_count, src_offset, traffic_of
 from restride.plan.planner cimport describe_plan
@@ -25,6 +25,7 @@ cdef enum:
     MOST_CHUNK_BYTES = 2 << 20
     CHUNKS_PER_THREAD = 8
     MOST_RANGES = 64
+    LONG_RUN_BYTES = 2048
     ROUND_NANOSECONDS = 100000000  # between looks for Ctrl-C
 
 # Each thread starts in a range of its own, so that it reads on through memory and faults in its
@@ -49,23 +50,7 @@ cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
     Py_ssize_t count
     extent_t traffic
 
-# Both count bytes read plus bytes written.
-cdef extent_t streaming_bytes = min(last_level_cache_bytes(), 64 << 20)
-cdef extent_t bytes_per_thread = 256 << 10
-
 table.use_default_level()
-
-
-def swap_thresholds(streaming, per_thread):
-    """Set the sizes at which streaming and each further thread start. Returns the old ones."""
-    global streaming_bytes, bytes_per_thread
-    previous = streaming_bytes, bytes_per_thread
-    streaming_bytes, bytes_per_thread = streaming, per_thread
-    return previous
-
-
-cdef inline int threads_for(extent_t traffic) noexcept nogil:
-    return max(min(traffic // bytes_per_thread, pool_size()), 1)
 
 
 cdef extent_t cache_needed(const Move* move) noexcept nogil:
@@ -79,8 +64,9 @@ cdef extent_t cache_needed(const Move* move) noexcept nogil:
             read *= axis.extent
             spacing = min(spacing, max(magnitude(src_offset(axis, 1) - src_offset(axis, 0)), size))
     total = read * spacing + element_count(move) * move.dst.element.size
-    # A transposition spreads unevenly over the cache's sets, and so fills it sooner.
-    return total * 4 // 3 if move.rank > 1 and magnitude(move.axes[0].src) > CACHE_LINE else total
+    # Only long runs fill the cache evenly, and quickly enough to keep it from other cores.
+    axis = move.axes
+    return total if move.rank and axis.src == size and axis.extent * size >= LONG_RUN_BYTES else total * 4 // 3
 
 
 cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
@@ -88,7 +74,7 @@ cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t position
     for position in range(count):
         total += cache_needed(moves[position])
-    return total >= streaming_bytes
+    return total >= thresholds.streaming
 
 
 cdef const Task* task_of(const Job* job, extent_t chunk) noexcept nogil:
@@ -171,7 +157,7 @@ cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic
 
 
 cdef inline bint is_small(extent_t traffic) noexcept nogil:
-    return traffic < min(GIL_BYTES, streaming_bytes, bytes_per_thread)
+    return traffic < min(GIL_BYTES, thresholds.streaming, thresholds.per_thread)
 
 
 cdef int run_move(const Move* move) except -1:
@@ -212,7 +198,7 @@ cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
     with nogil:
         for position in range(count):
             each = &passes[position]
-            if each.traffic < min(streaming_bytes, 2 * bytes_per_thread):  # one thread, in cache
+            if each.traffic < min(thresholds.streaming, 2 * thresholds.per_thread):  # one thread, in cache
                 for move in range(each.count):
                     run_whole(worker, each.moves[move], False)
             else:

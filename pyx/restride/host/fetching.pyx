@@ -1,10 +1,12 @@
 """Lists the cache lines that a Lookahead should fetch."""
 
+from libc.string cimport memcpy
+
 from restride.host.kernels.lookahead cimport LEAD_LINES, no_grid, start_cursor
 from restride.host.kernels.table cimport knobs
-from restride.host.offsets cimport SOURCE, list_offsets
+from restride.host.offsets cimport list_offsets, stride_in, table_in
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude
+from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, magnitude
 
 
 cdef enum:
@@ -63,12 +65,12 @@ cdef void probe(Probes* probes, const Offsets* starts, extent_t runs, extent_t s
 cdef void aim_along(
     Lookahead* ahead, const char* src, extent_t size, const char* next, extent_t work
 ) noexcept nogil:
-    """Stay ahead of a walk through `size` bytes, and then through as many at `next`, if any."""
+    """Stay ahead of a walk through `size` bytes, and then through as many at `next`."""
     cdef extent_t lines = min(size // CACHE_LINE + 1, MOST_OFFSETS), lead = min(LEAD_LINES, lines)
     start_cursor(
         &ahead.src,
         Grid(src, &LINE_STARTS[0], &LINE_STARTS[lead], 1, lines - lead),
-        Grid(next, &LINE_STARTS[0], &LINE_STARTS[0], next != NULL, lead),
+        Grid(next, &LINE_STARTS[0], &LINE_STARTS[0], 1, lead),
         work,
     )
 
@@ -83,32 +85,35 @@ cdef void aim_at_stretch(
 
 
 cdef Grid list_runs(
-    Probes* starts, const char* src, Axis* axes, int rank, extent_t item, int walked
+    Probes* starts, const char* base, const Axis* box, int rank, Field field, extent_t item,
+    int walked,
 ) noexcept nogil:
-    """The lines that a box reads, in the order of a walk along one of its axes. Spoils `axes`."""
-    cdef stride_t walk = axes[walked].src
+    """The lines that a box touches on one side, in the order of a walk along one of its axes."""
+    cdef Axis axes[MAX_RANK + 2]
+    cdef stride_t stride
     cdef extent_t size = item, lines
     cdef int position = 0
     cdef Axis* axis
+    memcpy(axes, box, rank * sizeof(Axis))
     while position < rank:
         axis = &axes[position]
-        position += 1
-        if axis.extent > 1 and not axis.src_table and magnitude(axis.src) < size + CACHE_LINE:
-            size += magnitude(axis.src) * (axis.extent - 1)
-            src += min(axis.src, 0) * (axis.extent - 1)
+        stride, position = stride_in(axis, field), position + 1
+        if axis.extent > 1 and not table_in(axis, field) and magnitude(stride) < size + CACHE_LINE:
+            size += magnitude(stride) * (axis.extent - 1)
+            base += min(stride, 0) * (axis.extent - 1)
             axis.extent, position = 1, 0
     starts.count, starts.version = min(extent_of(axes, rank), MOST_OFFSETS), 0
-    list_offsets(starts.at, axes, rank, SOURCE, 0, starts.count)
+    list_offsets(starts.at, axes, rank, field, 0, starts.count)
     lines = ceil_div(size - 1, CACHE_LINE) + 1 if size >= SELDOM_STRADDLES else 1
     lines = min(lines, MOST_OFFSETS)
     cdef const stride_t* along = &LINE_STARTS[0]
-    if walk < 0:
-        src, along = src + size - 1, &LINES_BACK[0]
+    if stride_in(&axes[walked], field) < 0:
+        base, along = base + size - 1, &LINES_BACK[0]
     if axes[walked].extent > 1:
-        return Grid(src, &starts.at[0], along, starts.count, lines)
+        return Grid(base, &starts.at[0], along, starts.count, lines)
     if starts.count == 1:
-        return Grid(src + starts.at[0], &LINE_STARTS[0], along, 1, lines)
-    return Grid(src, along, &starts.at[0], lines, starts.count)
+        return Grid(base + starts.at[0], &LINE_STARTS[0], along, 1, lines)
+    return Grid(base, along, &starts.at[0], lines, starts.count)
 
 
 cdef void aim_from_one_to_next(Cursor* cursor, Grid own, Grid next, extent_t work) noexcept nogil:

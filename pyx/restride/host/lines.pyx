@@ -4,6 +4,7 @@ from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport aim_along, aim_from_one_to_next, list_runs
 from restride.host.kernels.lookahead cimport Grid, fetch_ahead
 from restride.host.kernels.table cimport Rows, kernels, knobs
+from restride.host.offsets cimport DESTINATION, SOURCE
 from restride.host.output cimport MOST_SEAMS, write_run
 from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
 from restride.plan.move cimport Axis
@@ -16,10 +17,10 @@ cdef void run_piece(Workspace* space, const Position* at, const Position* next) 
     cdef extent_t first = cut_start(&tiling.rows, at.row_tile), size = space.output.src_size
     cdef extent_t count = cut_start(&tiling.rows, at.row_tile + 1) - first
     cdef const char* src = at.src + first * size
-    if tiling.streams and not knobs[15]:
+    if tiling.streams:
         aim_along(
             &space.ahead, src, count * size,
-            next.src + cut_start(&tiling.rows, next.row_tile) * size if next else NULL,
+            next.src + cut_start(&tiling.rows, next.row_tile) * size,
             count * space.output.dst_size,
         )
     write_run(
@@ -68,12 +69,12 @@ cdef Position start_of(const Schedule* schedule, const Position* at) noexcept no
         axis, step = axis + 1 + plan.across, cut_start(&schedule.tiling.columns, at.column_tile)
     return Position(
         <char*>at.dst + step * axis.dst, at.src + step * axis.src, at.element + step * axis.scale,
-        0, 0,
+        0, 0, 0, 0,
     )
 
 
 cdef void aim_at_shuffle(
-    Workspace* space, const char* src, const char* next, extent_t steps, extent_t rows
+    Workspace* space, const Position* at, Position next, extent_t steps, extent_t rows
 ) noexcept nogil:
     """The next tile is taken to have the shape of this one."""
     cdef const Plan* plan = &space.schedule.plan
@@ -86,12 +87,15 @@ cdef void aim_at_shuffle(
         axes[rank - 1].extent = rows
     cdef extent_t item = plan.src_item + (plan.dst_item if space.schedule.tiling.buffered else 0)
     cdef extent_t work = extent_of(axes, rank) * item
-    cdef Grid own = list_runs(
-        &space.row_probes, src, axes, rank, plan.src_item, rank - 1 if rows > 1 else plan.along - 1
-    )
-    cdef Grid then = own
-    then.base += next - src
+    cdef int walked = rank - 1 if rows > 1 else plan.along - 1
+    cdef Grid own, then
+    own = then = list_runs(&space.row_probes, at.src, axes, rank, SOURCE, plan.src_item, walked)
+    then.base += next.src - at.src
     aim_from_one_to_next(&space.ahead.src, own, then, work)
+    if not space.schedule.tiling.streams:
+        own = then = list_runs(&space.dst_probes, at.dst, axes, rank, DESTINATION, plan.dst_item, walked)
+        then.base += next.dst - at.dst
+        aim_from_one_to_next(&space.ahead.dst, own, then, work)
 
 
 cdef inline void shuffle(Workspace* space, const Rows* rows) noexcept nogil:
@@ -156,8 +160,8 @@ cdef void run_shuffle(Workspace* space, const Position* at, const Position* next
     cdef Position start = start_of(schedule, at)
     cdef extent_t steps = cut_size(&tiling.rows, at.row_tile)
     cdef extent_t rows = cut_size(&tiling.columns, at.column_tile)
-    if tiling.looks_ahead and not knobs[24]:
-        aim_at_shuffle(space, start.src, start_of(schedule, next if next else at).src, steps, rows)
+    if tiling.looks_ahead:
+        aim_at_shuffle(space, &start, start_of(schedule, next), steps, rows)
     if rows > 1 and steps <= schedule.burst:
         shuffle_short_rows(space, &start, outer, rows)
         return

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 from restride.host.kernels.table cimport kernels
 from restride.host.lines cimport run_fill, run_piece, run_shuffle
 from restride.host.schedule cimport FILLS, PICKS, RUNS, SHUFFLES, Loop, Method
-from restride.host.tiles cimport run_repeated_tile, run_tile
+from restride.host.tiles cimport run_tile
 from restride.host.workspace cimport Position
 from restride.plan.move cimport Axis, dst_offset, element_count, has_table, src_offset
 from restride.plan.planner cimport SHUFFLE, Plan
@@ -16,6 +16,7 @@ cdef enum:
 
 cdef struct Walk:  # runs one tile behind, so that each tile can fetch the next one's source
     Workspace* space
+    int bottom  # a tile that repeats does the innermost loop itself
     bint waiting
     Position previous
 
@@ -75,18 +76,17 @@ cdef void descend(
     Walk* walk, const Position* at, int depth, extent_t first, extent_t stop
 ) noexcept nogil:
     """Visit tiles `first` to `stop` of those under `at`."""
-    if depth == 0:
+    cdef Position inner
+    if depth == walk.bottom:
+        inner = at[0]
+        inner.first_step, inner.stop_step = first, stop
         if walk.waiting:
-            visit(walk.space, &walk.previous, at)
-        walk.previous, walk.waiting = at[0], True
+            visit(walk.space, &walk.previous, &inner)
+        walk.previous, walk.waiting = inner, True
         return
     cdef const Loop* loop = &walk.space.schedule.loops[depth - 1]
-    if depth == 1 and walk.space.schedule.tiling.repeats and walk.space.schedule.plan.kind != SHUFFLE:
-        run_repeated_tile(walk.space, at, &loop.axis, first, stop)
-        return
     cdef extent_t step = first // loop.tiles if first else 0
     cdef extent_t passed = step * loop.tiles
-    cdef Position inner
     while passed < stop:
         inner.dst = <char*>at.dst + dst_offset(&loop.axis, step)
         inner.src = at.src + src_offset(&loop.axis, step)
@@ -104,11 +104,12 @@ cdef void run_tiles(Workspace* space, extent_t first, extent_t stop) noexcept no
     cdef Position origin = Position(
         <char*>plan.move.dst.at.offset + plan.dst_start,
         <const char*>plan.move.src.at.offset + plan.src_start,
-        plan.first_element, 0, 0,
+        plan.first_element, 0, 0, 0, 0,
     )
     cdef Walk walk
     walk.space, walk.waiting = space, False
+    walk.bottom = space.schedule.tiling.repeats and plan.kind != SHUFFLE
     if first < stop:
         descend(&walk, &origin, space.schedule.depth, first, stop)
     if walk.waiting:
-        visit(space, &walk.previous, NULL)
+        visit(space, &walk.previous, &walk.previous)

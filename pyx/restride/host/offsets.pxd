@@ -26,10 +26,15 @@ cdef struct Offsets:
 cdef void list_offsets(
     stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil
+cdef stride_t offset_at(const Axis* axes, int rank, Field field, extent_t position) noexcept nogil
 cdef void seek(
     Offsets* offsets, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil
 cdef stride_t highest_offset(Offsets* offsets) noexcept nogil
+
+
+cdef inline const stride_t* table_in(const Axis* axis, Field field) noexcept nogil:
+    return axis.src_table if field == SOURCE else axis.dst_table if field == DESTINATION else NULL
 
 
 cdef inline stride_t stride_in(const Axis* axis, Field field) noexcept nogil:

@@ -9,10 +9,6 @@ cdef enum:
     SHORT_BLOCK = 8
 
 
-cdef inline const stride_t* table_in(const Axis* axis, Field field) noexcept nogil:
-    return axis.src_table if field == SOURCE else axis.dst_table if field == DESTINATION else NULL
-
-
 cdef inline stride_t offset_in(const Axis* axis, Field field, extent_t step) noexcept nogil:
     cdef const stride_t* table = table_in(axis, field)
     return table[step] if table else stride_in(axis, field) * step
@@ -110,6 +106,15 @@ cdef void list_offsets(
             base += carry(steps, axes, rank, field)
 
 
+cdef stride_t offset_at(const Axis* axes, int rank, Field field, extent_t position) noexcept nogil:
+    cdef stride_t offset = 0
+    cdef int axis
+    for axis in range(rank - 1):
+        offset += offset_in(&axes[axis], field, position % axes[axis].extent)
+        position //= axes[axis].extent
+    return offset + offset_in(&axes[rank - 1], field, position) if rank else 0
+
+
 cdef void seek(
     Offsets* offsets, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil:
@@ -124,13 +129,10 @@ cdef void seek(
         listed += 1
     cdef bint indexed = rank and table_in(&axes[listed - 1], field)
     cdef int based = listed if indexed or not rank else listed - 1
-    offsets.base = 0
-    if first and rank == 1 and not indexed:
-        offsets.base, phase = first * stride_in(axes, field), 0
-    elif based < rank and (first or rank > 1):
+    if based < rank:
         inner = extent_of(axes, based)
-        phase = first % inner
-        list_offsets(&offsets.base, axes + based, rank - based, field, first // inner, 1)
+        first, phase = first // inner, first % inner
+    offsets.base = offset_at(axes + based, rank - based, field, first)
     if offsets.phase == phase and offsets.rank == listed and offsets.count >= count:
         return
     offsets.phase, offsets.count, offsets.rank = phase, count, listed

@@ -7,7 +7,7 @@ from restride.plan.sizes cimport CACHE_LINE, extent_t
 
 
 cdef enum:
-    MOST_SEAMS = 32
+    MOST_SEAMS = 256
     CONVERTED_BYTES = 48 << 10  # holds any one column of a tile
 
 # The last step of every tile: from source elements in the destination's order to the destination.

@@ -8,6 +8,7 @@ from restride.host.kernels.table cimport MOST_PIECES, kernels, knobs
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport build_picks, choose_pick_period
+from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
 from restride.plan.planner cimport (
@@ -20,7 +21,6 @@ cdef enum:
     LONG_ITEM_BYTES = 2048
     PIECE_BYTES = 32 << 10  # of a long item or row
     BURST_BYTES = 4096  # through the buffer; twice as much straight to the destination
-    NEAR_BYTES = 12 << 20  # a Move this small is likely to be in L2, and is not fetched ahead
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
     PICKED_TRAFFIC = 48 << 10  # nor does less repay the tables for whole lines
 
@@ -74,6 +74,8 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
     cdef stride_t in_buffer[MOST_PLANES]
     cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item
     planes.count, planes.cell_elements = extent_of(long_axis + 1, plan.across), cell * plan.run
+    # Inside the cache the hardware keeps up with so few rows, but not with masked stores.
+    tiling.looks_ahead &= tiling.streams or rival > 0
     fit_long_row(schedule, PICKS if rival else SHUFFLES, long_axis.extent, size, long_axis.dst)
     if rival:
         pattern.period = choose_pick_period(plan, picked_bytes(plan.move))
@@ -115,7 +117,7 @@ cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Move* move = plan.move
     memset(tiling, 0, sizeof(Tiling))
-    tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > (knobs[14] or NEAR_BYTES)
+    tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > (knobs[14] or thresholds.fetching)
     tiling.buffered, tiling.dense_rows = streams or move.conversion.active, True
     schedule.planes.count = 1
     if plan.kind == CONTIGUOUS or max(plan.src_item, plan.dst_item) >= LONG_ITEM_BYTES:

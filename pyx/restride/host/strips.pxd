@@ -6,6 +6,7 @@ from restride.plan.sizes cimport extent_t
 cdef struct Tile:
     Block block  # from the source straight to the destination
     extent_t element  # the count at row 0, less the column's share
+    bint buffered
     bint streams  # its columns are long enough for that
     bint whole_lines  # they are, or else the Output holds back their ends
     bint continues  # they go on from those that it holds

@@ -1,10 +1,10 @@
 """A tile that passes through the thread's buffer, a strip of columns at a time."""
 
 from restride.host.converter cimport convert
-from restride.host.kernels.lookahead cimport fetch_ahead
+from restride.host.kernels.lookahead cimport fetch_ahead, prefetch
 from restride.host.kernels.table cimport LANE, copy_list, kernels, knobs
-from restride.host.offsets cimport highest_offset
-from restride.host.output cimport CONVERTED_BYTES, Output, write_run
+from restride.host.offsets cimport Offsets, highest_offset
+from restride.host.output cimport CONVERTED_BYTES, MOST_SEAMS, Output, write_run
 from restride.host.schedule cimport ITEMS, Tiling
 from restride.host.workspace cimport BUFFER_BYTES
 from restride.plan.planner cimport Plan
@@ -12,6 +12,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
 
 
 cdef enum:
+    RUNS_AHEAD = 4
     STRIP_BYTES = 4 << 10  # short strips keep reading and writing going at once
 
 cdef struct Strip:
@@ -30,6 +31,27 @@ cdef inline stride_t pitch_in_buffer(const Tiling* tiling, const Block* block) n
     return round_up(size, CACHE_LINE) | (CACHE_LINE if size > 4 * CACHE_LINE else 0)
 
 
+cdef void place_columns(Workspace* space, stride_t pitch) noexcept nogil:
+    """The items in a transposition's gaps are turned too, and have their places in the buffer."""
+    cdef const Offsets* columns = &space.src_columns
+    cdef unsigned item = space.schedule.plan.src_item
+    cdef extent_t i
+    if space.buffer_pitch == pitch and space.buffer_version == columns.version:
+        return
+    space.buffer_pitch, space.buffer_version = pitch, columns.version
+    if space.schedule.tiling.gapped:
+        for i in range(columns.count):
+            space.in_buffer[i] = <unsigned>(columns.at[i] - columns.at[0]) // item * pitch
+    else:
+        for i in range(columns.count):
+            space.in_buffer[i] = i * pitch
+
+
+cdef inline char* origin_of(Workspace* space, const Strip* strip) noexcept nogil:
+    """What `in_buffer` counts from while this strip is in the buffer."""
+    return <char*>(<stride_t>space.buffer - space.in_buffer[strip.first])
+
+
 cdef extent_t end_of_strip(
     const Tiling* tiling, const Block* block, const Strip* strip
 ) noexcept nogil:
@@ -43,9 +65,14 @@ cdef extent_t end_of_strip(
         width = round_up(width, 16 * block.item)
     if not strip.first:
         width += block.head * block.item
-    count = 1 if tiling.gapped else min(ceil_div(width, block.item), left)
-    while count < left and columns[count] - columns[0] < width:
-        count += 1
+    cdef extent_t low = 1, middle
+    count = min(ceil_div(width, block.item), left)
+    while tiling.gapped and low < count:
+        middle = (low + count) // 2
+        if columns[middle] - columns[0] < width:
+            low = middle + 1
+        else:
+            count = middle
     return strip.first + (left if columns[left - 1] - columns[count - 1] < LANE else count)
 
 
@@ -63,25 +90,18 @@ cdef void gather_strip(Workspace* space, const Tile* tile, const Strip* strip) n
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef Block block = tile.block
     cdef const stride_t* columns = block.src_columns + strip.first
-    cdef extent_t count = strip.stop - strip.first, i
+    cdef extent_t count = strip.stop - strip.first
     cdef extent_t span = columns[count - 1] - columns[0] + block.item
-    block.out, block.out_columns, block.out_rows = &space.buffer[0], &space.in_buffer[0], NULL
+    block.out, block.out_rows = origin_of(space, strip), NULL
+    block.out_columns = &space.in_buffer[strip.first]
     block.src_columns, block.columns = columns, count
     block.out_pitch, block.out_step = strip.pitch, block.item
-    if space.buffer_pitch != strip.pitch or space.buffer_columns < count:
-        space.buffer_pitch, space.buffer_columns = strip.pitch, count
-        for i in range(count):
-            space.in_buffer[i] = i * strip.pitch
     if tiling.method == ITEMS or span < LANE and not tiling.narrow:
         kernels.copy_items(&block, &space.ahead)
         return
-    if tiling.gapped:  # the items in the gaps are transposed too, and left in the buffer
-        space.buffer_columns = 0
-        for i in range(count):
-            space.in_buffer[i] = <unsigned>(columns[i] - columns[0]) // <unsigned>block.item
-            space.in_buffer[i] *= strip.pitch
     block.src, block.columns = block.src + columns[0], ceil_div(max(span, LANE), block.item)
-    block.out_columns, block.head = NULL, 0 if strip.first else block.head
+    block.out, block.out_columns = &space.buffer[0], NULL
+    block.head = 0 if strip.first else block.head
     if span < LANE and (
         <stride_t>block.src + highest_offset(&space.src_rows) + 2 * LANE > tiling.readable_until
     ):
@@ -102,12 +122,17 @@ cdef void write_packed(Workspace* space, const Tile* tile, const Strip* strip) n
     """Columns that adjoin in the destination are written as one run."""
     cdef const Plan* plan = &space.schedule.plan
     cdef const Block* block = &tile.block
-    cdef extent_t column = strip.first, joined = strip.stop - column
+    cdef extent_t column = strip.first, joined = strip.stop - column, size = block.rows * plan.dst_item
+    cdef extent_t turn = plan.axes[plan.along].extent, later
     while column < strip.stop:
         if plan.across > 1:
-            joined = count_adjoining(
-                block.out_columns + column, strip.stop - column, block.rows * plan.dst_item
-            )
+            joined = count_adjoining(block.out_columns + column, strip.stop - column, size)
+        if plan.across > 1 and space.output.streams:  # a later tile may go on from each run
+            space.output.seam = &space.output.seams[column // turn % MOST_SEAMS]
+            later = column + RUNS_AHEAD * turn
+            if later + turn <= block.columns and space.output.seam.end != block.out + block.out_columns[column]:
+                prefetch(block.out + block.out_columns[later])
+                prefetch(block.out + block.out_columns[later + turn - 1] + size - 1)
         write_run(
             &space.output, block.out + block.out_columns[column],
             space.buffer + (column - strip.first) * strip.pitch, joined * block.rows * plan.run,
@@ -175,7 +200,7 @@ cdef void write_strip(Workspace* space, const Tile* tile, const Strip* strip) no
     while first < strip.stop:
         columns = tile.block
         columns.out_columns += first
-        columns.src, columns.src_columns = &space.buffer[0], &space.in_buffer[first - strip.first]
+        columns.src, columns.src_columns = origin_of(space, strip), &space.in_buffer[first]
         columns.columns = min(max(most, 1), strip.stop - first)
         if output.converts:
             convert_columns(space, tile, &columns, first)
@@ -186,6 +211,7 @@ cdef void write_strip(Workspace* space, const Tile* tile, const Strip* strip) no
 cdef void run_buffered(Workspace* space, const Tile* tile) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef Strip strip = Strip(0, 0, pitch_in_buffer(tiling, &tile.block))
+    place_columns(space, strip.pitch)
     while strip.stop < tile.block.columns:
         strip.first = strip.stop
         strip.stop = end_of_strip(tiling, &tile.block, &strip)

@@ -1,24 +1,16 @@
 """Runs one tile over two groups of axes: finds its offsets, and hands it to its kernel."""
 
-from restride.host.cuts cimport cut_start
-from restride.host.fetching cimport Probes, aim_from_one_to_next, line_starts, probe
-from restride.host.kernels.lookahead cimport (
-    LEAD_LINES, Grid, Lookahead, fetch_lines, no_grid, start_cursor,
-)
+from restride.host.aiming cimport aim_at_repeat, aim_at_tile
+from restride.host.cuts cimport cut_size, cut_start
+from restride.host.kernels.lookahead cimport LEAD_LINES
 from restride.host.kernels.table cimport LANE, Block, Columns, kernels, knobs
-from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, Offsets, list_offsets, seek
+from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, seek
 from restride.host.output cimport MOST_SEAMS, Output, release_columns, write_run
-from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Tiling
+from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Method, Tiling
 from restride.host.strips cimport Tile, element_at, run_buffered
-from restride.plan.move cimport dst_offset, src_offset
+from restride.plan.move cimport Axis, dst_offset, src_offset
 from restride.plan.planner cimport Plan
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up, stride_t
-
-
-cdef enum:
-    SHORT_ROW_BYTES = 512  # a tile this narrow is fetched row by row
-    LONG_ROW_BYTES = 1024
-    SHORT_COLUMN_BYTES = 512  # the hardware follows longer ones by itself
+from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogil:
@@ -29,8 +21,8 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     cdef Block* block = &tile.block
     cdef extent_t row = cut_start(&tiling.rows, at.row_tile)
     cdef extent_t column = cut_start(&tiling.columns, at.column_tile)
-    block.rows, block.item = cut_start(&tiling.rows, at.row_tile + 1) - row, plan.src_item
-    block.columns = cut_start(&tiling.columns, at.column_tile + 1) - column
+    block.rows, block.item = cut_size(&tiling.rows, at.row_tile), plan.src_item
+    block.columns = cut_size(&tiling.columns, at.column_tile)
     if at.column_tile != space.held_tile:  # its offsets are about to go
         release_columns(&space.output)
         space.held_tile = at.column_tile
@@ -53,84 +45,6 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     if space.output.varies:
         seek(&space.column_elements, across, plan.across, SCALE, column, block.columns)
         tile.element = at.element + row * plan.run + space.column_elements.base
-
-
-cdef inline extent_t work_of(const Workspace* space, const Block* block) noexcept nogil:
-    """A buffered tile handles each item twice, and memory should be kept busy through both."""
-    cdef const Plan* plan = &space.schedule.plan
-    return block.rows * block.columns * (plan.dst_item + (plan.src_item if space.twice else 0))
-
-
-cdef Grid grid_of(
-    Workspace* space, const Block* block, const Offsets* rows, extent_t count, Probes* probes
-) noexcept nogil:
-    """The lines that a tile with these rows reads, in the order that it wants them."""
-    cdef Probes* columns = &space.column_probes
-    probe(columns, &space.src_columns, block.columns, block.item)
-    cdef stride_t first = columns.at[0], last = columns.at[columns.count - 1]
-    cdef extent_t span = max(last - first, first - last)
-    if span < min(columns.count * CACHE_LINE, knobs[1] or SHORT_ROW_BYTES):
-        probe(probes, rows, count, span + 1)
-        return Grid(block.src + min(first, last), line_starts(), &probes.at[0], 1, probes.count)
-    probe(probes, rows, count, 1)
-    return Grid(block.src, &columns.at[0], &probes.at[0], columns.count, probes.count)
-
-
-cdef void aim_at_source(Workspace* space, const Block* block, Grid next) noexcept nogil:
-    cdef Grid own = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
-    space.ahead.lead = 0
-    aim_from_one_to_next(&space.ahead.src, own, next, work_of(space, block))
-
-
-cdef inline bint is_wide_transposition(const Workspace* space, const Block* block) noexcept nogil:
-    return space.schedule.tiling.staggers and block.columns * block.item >= LONG_ROW_BYTES
-
-
-cdef void aim_across(Workspace* space, const Block* block, const char* next) noexcept nogil:
-    """Lead each row by a few lines, and then go on to the same row of the tile at `next`."""
-    cdef Lookahead* ahead = &space.ahead
-    cdef const char* first = block.src + block.src_columns[0]
-    cdef extent_t span = block.src + block.src_columns[block.columns - 1] + block.item - first
-    cdef extent_t lines = round_up(span, CACHE_LINE)
-    ahead.src.rate = 0
-    ahead.lead = (knobs[19] or 2) * CACHE_LINE
-    ahead.turn = first + lines - ahead.lead
-    ahead.wrap = next - block.src + ahead.lead - lines
-
-
-cdef void aim_at_next(Workspace* space, const Block* block, const Position* next) noexcept nogil:
-    """The next tile's columns are taken to lie as this one's do."""
-    cdef const Tiling* tiling = &space.schedule.tiling
-    cdef const Plan* plan = &space.schedule.plan
-    cdef Offsets* rows = &space.next_src_rows
-    cdef extent_t row = cut_start(&tiling.rows, next.row_tile)
-    cdef extent_t count = cut_start(&tiling.rows, next.row_tile + 1) - row
-    cdef stride_t start
-    cdef Block moved = block[0]
-    list_offsets(
-        &start, plan.axes + plan.along, plan.across, SOURCE,
-        cut_start(&tiling.columns, next.column_tile), 1,
-    )
-    seek(rows, plan.axes, plan.along, SOURCE, row, count)
-    moved.src = next.src + rows.base + start - block.src_columns[0]
-    if is_wide_transposition(space, block):
-        aim_across(space, block, moved.src + rows.at[0] - block.src_rows[0])
-    else:
-        aim_at_source(space, block, grid_of(space, &moved, rows, count, &space.next_row_probes))
-
-
-cdef void aim_at_destination(Workspace* space, const Block* block) noexcept nogil:
-    """An ordinary store has to read its line first."""
-    cdef const Tiling* tiling = &space.schedule.tiling
-    cdef extent_t size = block.rows * space.schedule.plan.dst_item
-    cdef extent_t lines = ceil_div(size, CACHE_LINE) + (not tiling.in_phase)
-    space.ahead.dst.rate = 0
-    if tiling.dense_rows and size <= SHORT_COLUMN_BYTES and not (tiling.packed or tiling.streams or knobs[3]):
-        start_cursor(
-            &space.ahead.dst, Grid(block.out, block.out_columns, line_starts(), block.columns, lines),
-            no_grid(), work_of(space, block),
-        )
-        fetch_lines(&space.ahead.dst, LEAD_LINES // 2)
 
 
 cdef void run_wide_items(Workspace* space, const Tile* tile) noexcept nogil:
@@ -205,69 +119,69 @@ cdef inline bint needs_no_buffer(const Workspace* space, const Tile* tile) noexc
     )
 
 
+cdef void run_streamed_zips(Workspace* space, const Tile* tile) noexcept nogil:
+    cdef Block block = tile.block
+    block.src, block.streams = block.src + block.src_columns[0], True
+    block.lasts = NULL if tile.whole_lines else &space.output.lasts[0]
+    kernels.transpose(&block, &space.ahead)
+
+
 cdef inline void choose_way(Workspace* space, Tile* tile) noexcept nogil:
-    space.twice = space.schedule.tiling.buffered
-    if space.twice:
+    tile.buffered = tile.streams = False
+    if space.schedule.tiling.buffered:
         join_columns(space, tile)
-        space.twice = not needs_no_buffer(space, tile)
+        tile.buffered = not needs_no_buffer(space, tile)
 
 
-cdef inline void run_located(Workspace* space, Tile* tile) noexcept nogil:
-    cdef const Tiling* tiling = &space.schedule.tiling
-    cdef Block block
-    if tiling.buffered:
-        if not space.twice:
-            block = tile.block
-            block.src, block.streams = block.src + block.src_columns[0], True
-            block.lasts = NULL if tile.whole_lines else &space.output.lasts[0]
-            kernels.transpose(&block, &space.ahead)
-        else:
-            run_buffered(space, tile)
-    elif tiling.method == WIDE_ITEMS:
+cdef inline void run_located(Workspace* space, const Tile* tile) noexcept nogil:
+    cdef Method method = space.schedule.tiling.method
+    if tile.buffered:
+        run_buffered(space, tile)
+    elif tile.streams:
+        run_streamed_zips(space, tile)
+    elif method == WIDE_ITEMS:
         run_wide_items(space, tile)
-    elif tiling.method == ZIPS:
+    elif method == ZIPS:
         run_zips(space, &tile.block)
     else:
         kernels.copy_items(&tile.block, &space.ahead)
 
 
+cdef void run_repeats(
+    Workspace* space, Tile* tile, const Position* at, const Position* next
+) noexcept nogil:
+    """The same tile at some steps of the first outer axis. Small ones look several steps ahead."""
+    cdef const Plan* plan = &space.schedule.plan
+    cdef const Axis* axis = &plan.axes[plan.along + plan.across]
+    cdef Block* block = &tile.block
+    cdef stride_t out = block.out - at.dst, src = block.src - at.src
+    cdef extent_t element = tile.element, step, later, lead = 0
+    cdef const Position* then
+    if space.schedule.tiling.looks_ahead:
+        lead = max(LEAD_LINES * CACHE_LINE // (block.rows * block.columns * block.item), 1)
+    for step in range(at.first_step, at.stop_step):
+        block.out = <char*>at.dst + out + dst_offset(axis, step)
+        block.src = at.src + src + src_offset(axis, step)
+        tile.element = element + step * axis.scale
+        choose_way(space, tile)
+        if lead:
+            then, later = at, step + lead
+            if later >= at.stop_step:
+                then, later = next, min(later - at.stop_step + next.first_step, next.stop_step - 1)
+            aim_at_repeat(
+                space, tile, then.dst + out + dst_offset(axis, later),
+                then.src + src + src_offset(axis, later),
+            )
+        run_located(space, tile)
+
+
 cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil:
-    """`next` is the tile that this thread runs after this one, or NULL."""
     cdef Tile tile
     locate(space, &tile, at)
+    if space.schedule.tiling.repeats:
+        run_repeats(space, &tile, at, next)
+        return
     choose_way(space, &tile)
     if space.schedule.tiling.looks_ahead:
-        aim_at_next(space, &tile.block, next if next else at)
-        aim_at_destination(space, &tile.block)
+        aim_at_tile(space, &tile, next)
     run_located(space, &tile)
-
-
-cdef void run_repeated_tile(
-    Workspace* space, const Position* at, const Axis* axis, extent_t first, extent_t stop
-) noexcept nogil:
-    """The same tile at each of these steps of an outer axis."""
-    cdef Tile tile
-    cdef Block* block = &tile.block
-    cdef bint looks_ahead = space.schedule.tiling.looks_ahead
-    cdef extent_t step, lead = 1
-    cdef Grid grid
-    locate(space, &tile, at)
-    cdef char* out = block.out
-    cdef const char* src = block.src
-    cdef extent_t element = tile.element
-    if looks_ahead:
-        grid = grid_of(space, block, &space.src_rows, block.rows, &space.row_probes)
-        lead = max(LEAD_LINES // max(grid.outers * grid.inners, 1), 1)
-    cdef const char* base = grid.base
-    for step in range(first, stop):
-        block.out, block.src = out + dst_offset(axis, step), src + src_offset(axis, step)
-        tile.element = element + step * axis.scale
-        choose_way(space, &tile)
-        if looks_ahead:
-            grid.base = base + src_offset(axis, min(step + lead, axis.extent - 1))
-            if is_wide_transposition(space, block):
-                aim_across(space, block, src + (grid.base - base))
-            else:
-                aim_at_source(space, block, grid)
-            aim_at_destination(space, block)
-        run_located(space, &tile)

@@ -8,7 +8,8 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
 from restride.host.kernels.table cimport LANE, kernels, knobs
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
-from restride.plan.move cimport Axis
+from restride.host.thresholds cimport threads_for
+from restride.plan.move cimport Axis, traffic_of
 from restride.plan.planner cimport TILES, dst_address, extent_of
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 
@@ -98,6 +99,14 @@ cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept no
     return size // inner * inner
 
 
+cdef inline extent_t most_tile_bytes(const Plan* plan) noexcept nogil:
+    """Each thread should get several tiles."""
+    cdef extent_t traffic = traffic_of(plan.move), threads = threads_for(traffic)
+    if threads == 1:
+        return MOST_TILE_BYTES
+    return min(max(traffic // (16 * threads), LEAST_TILE_BYTES), MOST_TILE_BYTES)
+
+
 cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept nogil:
     """Cut tiles of at least this many rows."""
     cdef extent_t item = max(plan.src_item, plan.dst_item)
@@ -117,7 +126,7 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     if tiling.rows.count > 1 and tiling.streams:  # a column shorter than a line cannot be streamed
         rows = all_rows - cut_start(&tiling.rows, tiling.rows.count - 1)
         tiling.rows.count -= rows * plan.dst_item < CACHE_LINE
-    columns = min(columns, max((knobs[8] or MOST_TILE_BYTES) // (tiling.rows.size * item), 1))
+    columns = min(columns, max(most_tile_bytes(plan) // (tiling.rows.size * item), 1))
     columns = ceil_div(all_columns, ceil_div(all_columns, columns))  # all about as wide
     if columns * plan.src_item > 4 * CACHE_LINE and plan.src_item < CACHE_LINE:
         columns = round_up(columns, CACHE_LINE // plan.src_item)
@@ -183,11 +192,20 @@ cdef extent_t span_across(const Plan* plan) noexcept nogil:
     return span
 
 
+cdef bint repays_gaps(const Plan* plan) noexcept nogil:
+    """Whether turning the gaps too, and copying from a buffer, beats copying item by item."""
+    cdef extent_t item = plan.src_item, size = extent_of(plan.axes, plan.along) * item
+    cdef extent_t columns = extent_of(plan.axes + plan.along, plan.across)
+    cdef extent_t turned = round_up(size, kernels.vector_bytes) * span_across(plan) // item
+    return turned // (knobs[25] or 8) + 4 * columns < size // item * columns
+
+
 cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
     cdef extent_t item = plan.src_item
     cdef bint gapped = span_across(plan) != extent_of(plan.axes + plan.along, plan.across) * item
-    # Turning the gaps too costs more than copying wide items one by one.
-    cdef bint zips = plan.kind == TILES and (item < 8 or item in (8, LANE) and not gapped)
+    cdef bint zips = plan.kind == TILES and (item <= 8 or item == LANE)
+    if zips and gapped:
+        zips = repays_gaps(plan)
     if not zips:
         prefer_long_rows(plan)
     tiling.rows.total = extent_of(plan.axes, plan.along)

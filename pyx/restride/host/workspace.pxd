@@ -16,6 +16,8 @@ cdef struct Position:  # of a tile
     extent_t element
     extent_t row_tile
     extent_t column_tile
+    extent_t first_step  # of the first outer axis, if the tile repeats along it
+    extent_t stop_step
 
 # All that one thread needs to run a Move. The buffers come first to be aligned.
 cdef struct Workspace:
@@ -32,11 +34,11 @@ cdef struct Workspace:
     Probes row_probes
     Probes next_row_probes
     Probes column_probes
-    bint twice
+    Probes dst_probes
     extent_t held_tile  # the column tile whose ends the Output may hold
-    stride_t buffer_pitch  # `in_buffer` holds this many multiples of this
-    extent_t buffer_columns
-    stride_t in_buffer[MOST_OFFSETS]  # where each column of a strip is
+    stride_t buffer_pitch  # what `in_buffer` was listed for
+    extent_t buffer_version
+    stride_t in_buffer[MOST_OFFSETS]  # where each column would be, if the tile were one strip
     stride_t in_converted[MOST_OFFSETS]
     stride_t in_staging[MOST_OFFSETS]  # and each row
     Schedule schedule

@@ -70,9 +70,12 @@ cdef inline void store_turned(
         for i in range(LANE // width):
             if first <= i < stop:
                 stream(target.out + target.columns[column + i], square[i])
-    elif target.columns:
+    elif MASKS and target.columns and target.size < VECTOR_BYTES:
         for i in range(LANE // width):
             store_some(target.out + target.columns[column + i], square[i], first_bytes(target.size))
+    elif target.columns:
+        for i in range(LANE // width):
+            store(target.out + target.columns[column + i], square[i])
     else:
         for i in range(LANE // width):
             store(out, square[i])
