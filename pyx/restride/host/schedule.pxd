@@ -40,6 +40,7 @@ cdef struct Tiling:
     bint aligns_source  # the source rows are long, and all start at the same place in a line
     extent_t next_column  # how many columns on the one is that starts where a column ends
     bint staggers  # source rows are so nearly a power of two apart that they are fetched unevenly
+    extent_t group  # columns that are transposed together
     bint in_phase  # the columns all start at the same place in a line
     stride_t readable_until  # narrow rows that end before this address may be read past
 

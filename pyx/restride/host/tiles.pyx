@@ -38,7 +38,7 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
     else:
         seek(&space.dst_rows, along, plan.along, DESTINATION, row, block.rows)
         block.out, block.out_rows = block.out + space.dst_rows.base, space.dst_rows.at
-    block.head = block.streams = tile.element = 0
+    block.head, block.group, tile.element = 0, tiling.group, 0
     if tiling.aligns_source:
         block.head = -<size_t>(block.src + block.src_rows[0] + block.src_columns[0]) % CACHE_LINE
         block.head //= block.item
@@ -64,26 +64,24 @@ cdef void run_wide_items(Workspace* space, const Tile* tile) noexcept nogil:
 
 
 cdef void run_zips(Workspace* space, const Block* block) noexcept nogil:
-    """The kernel for odd widths spills, so it stops two rows early, and those then cover it."""
+    """A kernel for odd widths that spills stops two rows early, and those then cover it."""
     cdef const Plan* plan = &space.schedule.plan
     cdef bint odd = LANE % block.item != 0
     cdef Block part = block[0]
-    part.rows -= 2 * odd
+    part.rows -= 2 if odd and not kernels.has_masks else 0
     cdef bint short = part.rows * block.item < kernels.vector_bytes
-    if block.columns * block.item < LANE or short and (odd or not kernels.has_masks):
+    if block.columns * block.item < LANE or short and not kernels.has_masks:
         kernels.copy_items(block, &space.ahead)
         return
     part.src += block.src_columns[0]
-    if plan.across == 1 and not short and not plan.axes[plan.along].dst_table:
+    if plan.across == 1 and (odd or not short) and not plan.axes[plan.along].dst_table:
         part.out, part.out_columns = part.out + block.out_columns[0], NULL
-    if not odd:
-        kernels.transpose(&part, &space.ahead)
-        return
-    kernels.transpose_odd(&part, &space.ahead)
-    part = block[0]
-    part.out += (block.rows - 2) * block.item
-    part.src_rows, part.rows = part.src_rows + block.rows - 2, 2
-    kernels.copy_items(&part, &space.ahead)
+    (kernels.transpose_odd if odd else kernels.transpose)(&part, &space.ahead)
+    if part.rows < block.rows:
+        part = block[0]
+        part.out += (block.rows - 2) * block.item
+        part.src_rows, part.rows = part.src_rows + block.rows - 2, 2
+        kernels.copy_items(&part, &space.ahead)
 
 
 cdef void join_columns(Workspace* space, Tile* tile) noexcept nogil:
@@ -97,7 +95,7 @@ cdef void join_columns(Workspace* space, Tile* tile) noexcept nogil:
     tile.whole_lines = tiling.in_phase and (first | size) % CACHE_LINE == 0
     tile.continues = output.held.count and output.held.end == block.out
     if tile.continues and tile.streams:
-        output.held.end, tile.whole_lines = block.out + size, False
+        output.held.end = block.out + size
         return
     release_columns(output)
     if tile.streams and not tile.whole_lines:
@@ -111,8 +109,8 @@ cdef inline bint needs_no_buffer(const Workspace* space, const Tile* tile) noexc
     """Whether the kernel can stream each line as it turns it."""
     cdef const Tiling* tiling = &space.schedule.tiling
     return (
-        tiling.method == ZIPS and kernels.has_masks and tile.streams and not knobs[20]
-        and (tile.continues or tile.whole_lines)
+        tiling.method == ZIPS and tile.streams and not knobs[20]
+        and (tile.whole_lines or tile.continues and kernels.has_masks)
         and not (tiling.gapped or space.output.converts or LANE % tile.block.item)
         and tile.block.rows * tile.block.item % CACHE_LINE == 0
         and tile.block.columns * tile.block.item >= LANE
@@ -121,9 +119,9 @@ cdef inline bint needs_no_buffer(const Workspace* space, const Tile* tile) noexc
 
 cdef void run_streamed_zips(Workspace* space, const Tile* tile) noexcept nogil:
     cdef Block block = tile.block
-    block.src, block.streams = block.src + block.src_columns[0], True
+    block.src += block.src_columns[0]
     block.lasts = NULL if tile.whole_lines else &space.output.lasts[0]
-    kernels.transpose(&block, &space.ahead)
+    kernels.transpose_streaming(&block, &space.ahead)
 
 
 cdef inline void choose_way(Workspace* space, Tile* tile) noexcept nogil:

@@ -23,6 +23,7 @@ cdef enum:
     MOST_COLUMNS = 1536
     JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
     WIDE_ITEM_BYTES = 512
+    L1_BYTES = 32 << 10
     L1_SETS = 64
     PAGE_BYTES = 4096
 
@@ -139,9 +140,15 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef extent_t size = (knobs[9] or CACHE_LINE) if tiling.streams else (knobs[10] or COLUMN_BYTES)
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
+    cdef bint crowded = traffic_of(plan.move) > L1_BYTES and (
+        crowds(plan.axes[0].src) or crowds(across.dst)
+    )
+    # Inside the cache the hardware follows a sweep, unless it has very many rows.
+    tiling.looks_ahead &= tiling.streams or item <= (knobs[29] or 3)
     tiling.staggers = not odd and plan.axes[0].src % 1024 == 0
+    tiling.group = (CACHE_LINE if crowded or tiling.looks_ahead else ROW_BYTES) // item
     tiling.aligns_source = (
-        not odd and plan.axes[0].src % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
+        (crowded or tiling.looks_ahead) and not odd and plan.axes[0].src % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
     )
     if tiling.narrow:
         tiling.readable_until = readable_until(plan.move)
@@ -149,7 +156,7 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
         tiling.gapped
         or tiling.narrow
         or odd and (plan.across > 1 or across.dst_table != NULL)
-        or all_rows * item < kernels.vector_bytes and (odd or not kernels.has_masks)
+        or all_rows * item < kernels.vector_bytes and not kernels.has_masks
         or kernels.vector_bytes < CACHE_LINE and tiling.looks_ahead and crowds(across.dst)
     )
     if odd:

@@ -30,9 +30,10 @@ cdef struct Block:
     extent_t item
     stride_t out_pitch
     stride_t out_step
-    extent_t head  # for a transposition: the columns before the source rows reach a line
-    bint streams  # for a transposition, with `has_masks`: as `stream_columns` does, with `lasts`
-    char* lasts
+    # A transposition takes `head` columns, and then `group` at a time, through all its rows.
+    extent_t head
+    extent_t group
+    char* lasts  # as for `stream_columns`
 
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
@@ -111,6 +112,7 @@ cdef struct Kernels:
     void (*end_streaming)(Seam* seams, extent_t count) noexcept nogil
 
     BlockKernel transpose  # items of 1, 2, 4, 8 or 16 bytes
+    BlockKernel transpose_streaming
     BlockKernel transpose_odd  # items of 3, 5, 6 or 7 bytes
 
     void (*shuffle)(const Rows* rows, const Pattern* pattern) noexcept nogil
@@ -150,6 +152,6 @@ cdef inline void copy_list(
     """`copy_items` on a single column."""
     cdef stride_t start = 0
     cdef Block block = Block(
-        out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step, 0, False, NULL
+        out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step, 0, 0, NULL
     )
     kernels.copy_items(&block, ahead)

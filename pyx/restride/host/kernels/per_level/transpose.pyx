@@ -1,26 +1,26 @@
 """Transposing a block with a network of zips.
 
-Once each lane of each vector holds part of another source row, one square of zips inside the lanes
-turns a panel of rows into whole vectors of output. Whole vectors are read and their lanes dealt out
-where the rows are long enough: a line that is read only once cannot be evicted in between.
+Each lane of each vector is loaded from another source row, so one square of zips inside the lanes
+turns a panel of rows into whole vectors of output, with no shuffle across lanes. Loading whole
+vectors takes fewer instructions, but was measured to be slower on all that is not in L2.
 """
+
+from libc.string cimport memset
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, fetch_panel
 from restride.host.kernels.per_level.vector cimport (
-    LANES, MASKS, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, pick_of_two,
-    store, store_lanes, store_some, stream, turn_lanes, vector_t, zip_high, zip_low,
+    LANES, MASKS, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, pick,
+    pick_of_two, store, store_lanes, store_some, stream, vector_t, zip_high, zip_low,
 )
 from restride.host.kernels.table cimport LANE, Block, copy_ends, first_bytes, kernels
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
-cdef struct Target:  # where a panel's columns go
-    char* out
-    const stride_t* columns  # NULL: `pitch` apart
-    stride_t pitch
-    extent_t size
-    bint streams
-    char* lasts
+cdef enum Way:  # of writing a column; each is compiled on its own
+    PITCHED
+    LISTED
+    WHOLE_LINES  # streamed
+    JOINED_LINES  # streamed, after the bytes that the last panel left over
 
 cdef char COUNTING[2 * CACHE_LINE]
 cdef int byte
@@ -50,63 +50,59 @@ cdef inline void turn(vector_t* square, int width) noexcept nogil:
         zip_halves(square, width)
 
 
-cdef inline void store_turned(
-    const Target* target, extent_t column, vector_t* square, int width, int first, int stop
+cdef inline void load_turned(
+    vector_t* square, const char* src, const stride_t* rows, int width
 ) noexcept nogil:
-    """Only columns `first` to `stop` of the square are new. Others must not be streamed again."""
-    cdef char* out = target.out + column * target.pitch
-    cdef int i
-    cdef size_t back
-    turn(square, width)
-    if MASKS and target.streams and target.lasts:
-        for i in range(LANE // width):
-            if not first <= i < stop:
-                continue
-            out, last = target.out + target.columns[column + i], target.lasts + (column + i) * CACHE_LINE
-            back = <size_t>out % CACHE_LINE
-            stream(out - back, pick_of_two(load(last), square[i], load(COUNTING + CACHE_LINE - back)))
-            store(last, square[i])
-    elif MASKS and target.streams:
-        for i in range(LANE // width):
-            if first <= i < stop:
-                stream(target.out + target.columns[column + i], square[i])
-    elif MASKS and target.columns and target.size < VECTOR_BYTES:
-        for i in range(LANE // width):
-            store_some(target.out + target.columns[column + i], square[i], first_bytes(target.size))
-    elif target.columns:
-        for i in range(LANE // width):
-            store(target.out + target.columns[column + i], square[i])
-    else:
-        for i in range(LANE // width):
-            store(out, square[i])
-            out = <char*>opaque(out + target.pitch)
-
-
-cdef inline void turn_a_lane(
-    const Target* target, extent_t column, const char* src, const stride_t* rows, int width,
-    int first, int stop,
-) noexcept nogil:
-    cdef vector_t square[LANE]
     cdef int side = LANE // width, i
     for i in range(side):
         square[i] = load_lanes(src, rows + i, side)
-    store_turned(target, column, square, width, first, stop)
+    turn(square, width)
 
 
-cdef inline void turn_a_vector(
-    const Target* target, extent_t column, const char* src, const stride_t* rows, int width
+cdef inline void store_square(
+    const Block* block, char* out, extent_t column, const stride_t* rows, int width, Way way
 ) noexcept nogil:
-    cdef vector_t squares[LANES][LANE]
-    cdef vector_t dealt[LANES]
-    cdef int side = LANE // width, i, lane
+    cdef vector_t square[LANE]
+    cdef extent_t size = block.rows * width
+    cdef int i
+    load_turned(square, block.src + column * width, rows, width)
+    if way == PITCHED:
+        out += column * block.out_pitch
+        for i in range(LANE // width):
+            store(out, square[i])
+            out = <char*>opaque(out + block.out_pitch)
+    elif MASKS and size < VECTOR_BYTES:
+        for i in range(LANE // width):
+            store_some(out + block.out_columns[column + i], square[i], first_bytes(size))
+    else:
+        for i in range(LANE // width):
+            store(out + block.out_columns[column + i], square[i])
+
+
+cdef inline void stream_square(
+    const Block* block, char* out, extent_t column, const stride_t* rows, int width, Way way,
+    int done,
+) noexcept nogil:
+    """A line of each column but the first `done`, which have had theirs."""
+    cdef vector_t squares[4][LANE]  # a line is at most four vectors
+    cdef int side = LANE // width, i, part
+    cdef size_t back
+    cdef char* dst
+    cdef char* last
+    for part in range(CACHE_LINE // VECTOR_BYTES):
+        load_turned(squares[part], block.src + column * width, rows + part * side * LANES, width)
     for i in range(side):
-        for lane in range(LANES):
-            dealt[lane] = load(src + rows[lane * side + i])
-        turn_lanes(dealt)
-        for lane in range(LANES):
-            squares[lane][i] = dealt[lane]
-    for lane in range(LANES):
-        store_turned(target, column + lane * side, squares[lane], width, 0, side)
+        dst = out + block.out_columns[column + i]
+        if i >= done and way == WHOLE_LINES:
+            for part in range(CACHE_LINE // VECTOR_BYTES):
+                stream(dst + part * VECTOR_BYTES, squares[part][i])
+        elif i >= done:
+            last, back = block.lasts + (column + i) * CACHE_LINE, <size_t>dst % CACHE_LINE
+            stream(
+                dst - back,
+                pick_of_two(load(last), squares[0][i], load(COUNTING + CACHE_LINE - back)),
+            )
+            store(last, squares[0][i])
 
 
 cdef inline const stride_t* pad_rows(stride_t* panel, int size, const Block* block) noexcept nogil:
@@ -119,36 +115,32 @@ cdef inline const stride_t* pad_rows(stride_t* panel, int size, const Block* blo
     return panel
 
 
-cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) noexcept nogil:
-    """A line of columns at a time. The last panel and the last lane step back to fit."""
-    cdef stride_t short_panel[VECTOR_BYTES]
-    cdef int side = LANE // width, height = side * LANES
-    cdef const stride_t* rows = pad_rows(short_panel, height, block)
+cdef inline void transpose_of(
+    const Block* given, Lookahead* ahead, int width, Way way
+) noexcept nogil:
+    """A group of columns at a time. The last panel and the last lane step back to fit."""
+    cdef Block block = given[0]  # a copy cannot be changed by the stores, and stays in registers
+    cdef stride_t short_panel[CACHE_LINE]
+    cdef int side = LANE // width
+    cdef int height = (CACHE_LINE if way >= WHOLE_LINES else VECTOR_BYTES) // width
+    cdef const stride_t* rows = pad_rows(short_panel, height, &block)
     cdef const stride_t* panel
-    cdef const char* src = block.src
-    cdef char* out = block.out
-    cdef extent_t columns = block.columns, last_row = max(block.rows - height, 0)
-    cdef extent_t first = 0, stop = block.head, row, column, start
-    cdef Target target = Target(
-        NULL, block.out_columns, block.out_pitch, min(block.rows * width, VECTOR_BYTES),
-        block.streams, block.lasts,
-    )
-    while first < columns:
-        stop, row = min(stop if stop > first else first + CACHE_LINE // width, columns), 0
+    cdef extent_t last_row = max(block.rows - height, 0), last = block.columns - side
+    cdef extent_t first = 0, stop = block.head // side * side, row, column, start
+    while first < block.columns:
+        stop, row = min(stop if stop > first else first + block.group, block.columns), 0
         while True:
-            panel = <const stride_t*>opaque(rows + row)
-            target.out, column = out + row * width, first
-            fetch_ahead(ahead, (stop - first) * target.size)
-            fetch_panel(ahead, src + first * width, panel, height)
-            while LANES > 1 and column + height <= stop:
-                turn_a_vector(&target, column, <char*>opaque(src + column * width), panel, width)
-                column += height
+            panel, column = <const stride_t*>opaque(rows + row), first
+            fetch_ahead(ahead, (stop - first) * min(height, block.rows) * width)
+            fetch_panel(ahead, block.src + first * width, panel, height)
             while column < stop:
-                start = min(column, columns - side)
-                turn_a_lane(
-                    &target, start, <char*>opaque(src + start * width), panel, width,
-                    column - start, min(stop - start, side),
-                )
+                start = min(column, last)
+                if way >= WHOLE_LINES:
+                    stream_square(
+                        &block, block.out + row * width, start, panel, width, way, column - start
+                    )
+                else:
+                    store_square(&block, block.out + row * width, start, panel, width, way)
                 column += side
             if row == last_row:
                 break
@@ -156,18 +148,33 @@ cdef inline void transpose_of(const Block* block, Lookahead* ahead, int width) n
         first = stop
 
 
-cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
-    """Needs a lane of columns. Going by `out_pitch`, it writes at least a vector to each."""
+cdef inline void transpose_by(const Block* block, Lookahead* ahead, Way way) noexcept nogil:
     if block.item == 1:
-        transpose_of(block, ahead, 1)
+        transpose_of(block, ahead, 1, way)
     elif block.item == 2:
-        transpose_of(block, ahead, 2)
+        transpose_of(block, ahead, 2, way)
     elif block.item == 4:
-        transpose_of(block, ahead, 4)
+        transpose_of(block, ahead, 4, way)
     elif block.item == 8:
-        transpose_of(block, ahead, 8)
+        transpose_of(block, ahead, 8, way)
     else:
-        transpose_of(block, ahead, 16)
+        transpose_of(block, ahead, 16, way)
+
+
+cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
+    """Needs a lane of columns. It writes at least a vector to each, unless it can mask the store."""
+    if block.out_columns:
+        transpose_by(block, ahead, LISTED)
+    else:
+        transpose_by(block, ahead, PITCHED)
+
+
+cdef void transpose_streaming(const Block* block, Lookahead* ahead) noexcept nogil:
+    """The columns are whole lines long. Unless they start on one, this needs masks and `lasts`."""
+    if MASKS and block.lasts:
+        transpose_by(block, ahead, JOINED_LINES)
+    else:
+        transpose_by(block, ahead, WHOLE_LINES)
 
 
 cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int width) noexcept nogil:
@@ -177,19 +184,24 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
     cdef stride_t panel[VECTOR_BYTES]
     cdef stride_t lanes[LANES]
     cdef char spreads[LANE]
-    cdef char closes[LANE]
+    cdef char closes[VECTOR_BYTES]
     cdef const char* src = block.src
     cdef stride_t pitch = block.out_pitch
-    cdef int side = LANE // width, size = block.item, i
+    cdef int side = LANE // width, size = block.item, i, byte
     cdef const stride_t* rows = pad_rows(short_panel, side * LANES, block)
     cdef extent_t row = 0, column, spare
     cdef extent_t last = (block.columns * size - LANE) // size  # its load ends inside the row
     cdef char* out
+    memset(closes, 0, VECTOR_BYTES)
     for i in range(LANE):
-        spreads[i], closes[i] = i // width * size + i % width, i // size * width + i % size
+        spreads[i] = i // width * size + i % width
+    for i in range(VECTOR_BYTES // width):
+        for byte in range(size):
+            closes[i * size + byte] = i * width + byte
     for i in range(LANES):
         lanes[i] = i * side * size
-    cdef vector_t spread = broadcast_lane(spreads), close = broadcast_lane(closes)
+    cdef vector_t spread = broadcast_lane(spreads), close = load(closes) if MASKS else broadcast_lane(closes)
+    cdef extent_t height = min(block.rows, side * LANES)
     while row < block.rows:
         row = max(min(row, block.rows - side * LANES), 0)
         for i in range(side * LANES):
@@ -201,10 +213,14 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
                 square[i] = permute(load_lanes(src + column * size, panel + i, side), spread)
             turn(square, width)
             for i in range(side):
-                store_lanes(out + (column + i) * pitch, lanes, permute(square[i], close))
+                if MASKS:
+                    square[i] = pick(square[i], -1, square[i], close)
+                    store_some(out + (column + i) * pitch, square[i], first_bytes(height * size))
+                else:
+                    store_lanes(out + (column + i) * pitch, lanes, permute(square[i], close))
             column += side
         for spare in range(column, block.columns):
-            for i in range(side * LANES):
+            for i in range(height):
                 copy_ends(
                     out + spare * pitch + i * size, src + panel[i] + spare * size, size, width // 2
                 )
@@ -212,7 +228,7 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
 
 
 cdef void transpose_odd(const Block* block, Lookahead* ahead) noexcept nogil:
-    """Needs a lane of columns, and may write up to a vector past each output row."""
+    """Needs a lane of columns. Without masks it may write up to a vector past each of them."""
     if block.item < 4:
         transpose_padded(block, ahead, 4)
     else:
@@ -221,4 +237,5 @@ cdef void transpose_odd(const Block* block, Lookahead* ahead) noexcept nogil:
 
 def install():
     kernels.transpose = transpose
+    kernels.transpose_streaming = transpose_streaming
     kernels.transpose_odd = transpose_odd

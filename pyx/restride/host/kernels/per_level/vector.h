@@ -20,8 +20,6 @@ typedef __m512i vector_t;
 PRIMITIVE vector_t broadcast_lane(const char *p) { return _mm512_broadcast_i32x4(LANE(p)); }
 PRIMITIVE vector_t load_lanes(const char *p, const int64_t *at, int step) { return _mm512_inserti32x4(_mm512_inserti32x4(_mm512_inserti32x4(_mm512_castsi128_si512(LANE(p + at[0])), LANE(p + at[step]), 1), LANE(p + at[2 * step]), 2), LANE(p + at[3 * step]), 3); }
 PRIMITIVE void store_lanes(char *p, const int64_t *at, vector_t v) { PUT_LANE(p + at[0], _mm512_castsi512_si128(v)); PUT_LANE(p + at[1], _mm512_extracti32x4_epi32(v, 1)); PUT_LANE(p + at[2], _mm512_extracti32x4_epi32(v, 2)); PUT_LANE(p + at[3], _mm512_extracti32x4_epi32(v, 3)); }
-#define SWAP_LANES(a, b, low, high) do { vector_t t = _mm512_shuffle_i32x4(a, b, low); b = _mm512_shuffle_i32x4(a, b, high); a = t; } while (0)
-PRIMITIVE void turn_lanes(vector_t *v) { vector_t a = v[0], b = v[1], c = v[2], d = v[3]; SWAP_LANES(a, b, 0x44, 0xEE); SWAP_LANES(c, d, 0x44, 0xEE); SWAP_LANES(a, c, 0x88, 0xDD); SWAP_LANES(b, d, 0x88, 0xDD); v[0] = a, v[1] = c, v[2] = b, v[3] = d; }
 #define MASKS 1
 PRIMITIVE vector_t load_some(const char *p, uint64_t bytes) { return _mm512_maskz_loadu_epi8(bytes, p); }
 PRIMITIVE void store_some(char *p, vector_t v, uint64_t bytes) { _mm512_mask_storeu_epi8(p, bytes, v); }
@@ -34,7 +32,6 @@ typedef __m256i vector_t;
 PRIMITIVE vector_t broadcast_lane(const char *p) { return _mm256_broadcastsi128_si256(LANE(p)); }
 PRIMITIVE vector_t load_lanes(const char *p, const int64_t *at, int step) { return _mm256_inserti128_si256(_mm256_castsi128_si256(LANE(p + at[0])), LANE(p + at[step]), 1); }
 PRIMITIVE void store_lanes(char *p, const int64_t *at, vector_t v) { PUT_LANE(p + at[0], _mm256_castsi256_si128(v)); PUT_LANE(p + at[1], _mm256_extracti128_si256(v, 1)); }
-PRIMITIVE void turn_lanes(vector_t *v) { vector_t low = _mm256_permute2x128_si256(v[0], v[1], 0x20); v[1] = _mm256_permute2x128_si256(v[0], v[1], 0x31), v[0] = low; }
 #else
 typedef __m128i vector_t;
 #define X86(name) _mm_##name
@@ -75,9 +72,6 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #endif
 #endif
 
-#if !defined(__AVX2__) && !defined(__AVX512BW__)
-#define turn_lanes(v) ((void)0)
-#endif
 #ifndef MASKS /* then these serve only for whole vectors, and the picks not at all */
 #define MASKS 0
 #define load_some(p, bytes) load(p)

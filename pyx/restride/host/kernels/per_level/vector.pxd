@@ -26,7 +26,6 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     vector_t permute(vector_t v, vector_t sources)  # a source of 0x80 gives 0
     vector_t either(vector_t a, vector_t b)
     vector_t blend(vector_t a, vector_t b, vector_t takes_b)
-    void turn_lanes(vector_t* square)  # transposes the lanes of LANES vectors
     void* opaque(const void* p)
     void scale_pixels(char* out, const char* p, float scale, float shift)
     void widen_halves(char* out, const char* p)
