@@ -18,7 +18,7 @@ import test_engine
 from restride.host.kernels import table
 
 SOURCES = Path(__file__).parents[1] / "pyx"
-FAMILIES = ["rows", "transpose", "shuffle"]
+FAMILIES = ["rows", "transpose", "shuffle", "picks"]
 FLAGS = {
     "avx512": ["-msse4.1", "-include", Path(__file__).parent / "emulation/avx512.h"],
     "generic": [],
@@ -78,3 +78,5 @@ test_any_layout_at_any_width = test_engine.test_any_layout_at_any_width
 test_few_channels_along_a_long_axis = test_engine.test_few_channels_along_a_long_axis
 test_matrices_with_rows_of_whole_lines = test_engine.test_matrices_with_rows_of_whole_lines
 test_batches_of_matrices = test_engine.test_batches_of_matrices_at_each_place_in_a_line
+test_long_columns = test_engine.test_long_columns_at_each_place_in_a_line
+test_small_cells = test_engine.test_small_cells_along_a_long_axis

@@ -54,7 +54,36 @@ def test_many_short_axes(level, path):
         dst = np.ndarray(shape, dtype.newbyteorder(pick(rng, "<<>")), memory)
         check_copy(dst, memory, src)
         boxed += "boxes" in rs.explain(dst, src)
-    assert boxed
+    assert bool(boxed) == ("streamed" in path)
+
+
+def test_small_cells_along_a_long_axis(level, path):
+    by_line = 0
+    for rng in trials(40):
+        width = pick(rng, [1, 1, 2, 3, 4, 8, 10, 16])
+        cell = rng.integers(2, 9, rng.integers(1, 4))
+        steps = rng.integers(100_000, 500_000) // (3 * width * cell.prod()) + 1
+        src, _ = random_view(rng, [3, steps, *cell], f"V{width}")
+        src = src.transpose(np.argsort(np.abs(src.strides))[::-1])
+        src = src.transpose(0, 1, *(2 + rng.permutation(len(cell))))
+        memory = guarded_bytes(rng, src.nbytes)
+        dst = np.ndarray(src.shape, src.dtype, memory)
+        check_copy(dst, memory, src)
+        by_line += "permuted by the line" in rs.explain(dst, src)
+    assert bool(by_line) == (level == "avx512")
+
+
+def test_long_columns_at_each_place_in_a_line(level, path):
+    """Many tiles make each column, and the columns adjoin or leave a gap."""
+    for rng in trials(25):
+        width = pick(rng, [1, 2, 3, 4, 8, 16, 40])
+        columns = pick(rng, [rng.integers(17, 200), rng.integers(200, 4000), 1024])
+        rows = max(rng.integers(200_000, 600_000) // (columns * width), 140) + rng.integers(64)
+        src = guarded_bytes(rng, rows * columns * width).view(f"V{width}").reshape(rows, -1).T
+        pitch = pick(rng, [rows * width, rows * width, rows * width + 5, (rows * width | 63) + 1])
+        memory = guarded_bytes(rng, columns * pitch + 64)
+        dst = np.ndarray(src.shape, src.dtype, memory, rng.integers(64), (pitch, width))
+        check_copy(dst, memory, src)
 
 
 def test_matrices_with_rows_of_whole_lines(level, path):

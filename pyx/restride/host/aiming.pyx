@@ -3,7 +3,7 @@
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport Probes, aim_from_one_to_next, line_starts, probe
 from restride.host.kernels.lookahead cimport Grid, Lookahead
-from restride.host.kernels.table cimport Block, knobs
+from restride.host.kernels.table cimport Block
 from restride.host.offsets cimport DESTINATION, SOURCE, Offsets, offset_at, seek
 from restride.host.schedule cimport Tiling
 from restride.plan.move cimport Axis
@@ -52,7 +52,7 @@ cdef void aim_staggered(Lookahead* ahead, const Block* block, stride_t to_next) 
 
 cdef inline bint fetches_destination(const Tiling* tiling) noexcept nogil:
     """An ordinary store has to read its line first."""
-    return tiling.dense_rows and not tiling.streams and not knobs[3]
+    return tiling.dense_rows and not tiling.streams
 
 
 cdef void aim_at_destination(Workspace* space, const Tile* tile, stride_t to_next) noexcept nogil:

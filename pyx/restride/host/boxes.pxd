@@ -7,7 +7,6 @@ from restride.plan.sizes cimport MAX_RANK, extent_t, stride_t
 
 cdef struct Boxes:
     const Move* whole
-    bint streams
     extent_t sides[MAX_RANK + 2]  # of a box that no edge cuts short
     int by_source[MAX_RANK + 2]  # the axes, from the shortest source stride up
     int dst_axes  # how many axes make a dense run in the destination
@@ -19,7 +18,7 @@ cdef struct Boxes:
     Probes src_runs
     stride_t run_ends[2]
 
-cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexcept nogil
+cdef bint choose_boxes(Boxes* boxes, const Workspace* space) noexcept nogil
 cdef void run_boxes(
     Boxes* boxes, Workspace* space, char* buffer, extent_t first, extent_t stop
 ) noexcept nogil

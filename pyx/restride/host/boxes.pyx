@@ -1,15 +1,15 @@
-"""Blocking for Moves whose tiles would touch memory in slivers.
+"""Blocking for large Moves whose tiles would touch memory in slivers.
 
 When the same axes are innermost on both sides, in another order, no two groups of axes are long.
 A box takes enough of every such axis for long runs on both sides, and is copied as a small Move of
-its own: when streaming, into the cache first.
+its own, into the cache, and streamed from there. A Move that fits the cache does better without.
 """
 
 from libc.string cimport memcmp
 
 from restride.host.fetching cimport list_runs
 from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
-from restride.host.kernels.table cimport Seam, kernels, knobs
+from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport run_tiles
 from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets
 from restride.host.schedule cimport FILLS, Schedule
@@ -105,15 +105,15 @@ cdef extent_t box_bytes(const Boxes* boxes) noexcept nogil:
     return size
 
 
-cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexcept nogil:
+cdef bint choose_boxes(Boxes* boxes, const Workspace* space) noexcept nogil:
     """Whether boxes would give the Move that `space` is prepared for much longer runs."""
     cdef const Move* whole = space.schedule.plan.move
     cdef Runs tiled = runs_of_a_tile(&space.schedule), boxed
-    cdef extent_t most = knobs[16] or BOX_BYTES, wanted = most // 4
+    cdef extent_t wanted = BOX_BYTES // 4
     cdef int axis
     if min(tiled.dst, tiled.src) >= SLIVER_BYTES or space.schedule.tiling.method == FILLS:
         return False
-    if knobs[17] or operands_vary(whole) or traffic_of(whole) < 16 * BOX_BYTES:
+    if operands_vary(whole) or traffic_of(whole) < 16 * BOX_BYTES:
         return False
     for axis in range(whole.rank):
         if has_table(&whole.axes[axis]):
@@ -121,16 +121,16 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space, bint streams) noexc
     boxes.whole = whole
     sort_by_source(boxes)
     boxed = fit_sides(boxes, wanted)
-    while box_bytes(boxes) > most:
+    while box_bytes(boxes) > BOX_BYTES:
         if wanted < CACHE_LINE:
             return False
         wanted = wanted * 3 // 4
         boxed = fit_sides(boxes, wanted)
-    boxes.streams, boxes.count = streams and boxed.dst >= 4 * CACHE_LINE, 1
+    boxes.count = 1
     for axis in range(whole.rank):
         boxes.count *= ceil_div(whole.axes[axis].extent, boxes.sides[axis])
     boxes.inner.rank, boxes.readable_until = -1, readable_until(whole)
-    return box_bytes(boxes) >= most // 8 and (
+    return box_bytes(boxes) >= BOX_BYTES // 8 and boxed.dst >= 4 * CACHE_LINE and (
         tiled.dst < SLIVER_BYTES and boxed.dst >= 2 * tiled.dst
         or tiled.src < SLIVER_BYTES and boxed.src >= 2 * tiled.src
     )
@@ -151,16 +151,15 @@ cdef void cut_box(Move* box, const Boxes* boxes, extent_t number) noexcept nogil
 
 
 cdef void copy_box(Boxes* boxes, Workspace* space, const Move* box, char* buffer) noexcept nogil:
-    """Copy a box to its place, or densely into `buffer`. Boxes of one size share a schedule."""
+    """Copy a box densely into `buffer`. Boxes of one size share a schedule."""
     cdef Move inner
     cdef stride_t stride = box.dst.element.size
     cdef int axis
     copy_move(&inner, box)
-    if buffer:
-        inner.dst.at.offset = <stride_t>buffer
-        for axis in range(inner.rank):
-            inner.axes[axis].dst = stride
-            stride *= inner.axes[axis].extent
+    inner.dst.at.offset = <stride_t>buffer
+    for axis in range(inner.rank):
+        inner.axes[axis].dst = stride
+        stride *= inner.axes[axis].extent
     simplify(&inner)
     cdef bint prepared = inner.rank == boxes.inner.rank and not memcmp(
         inner.axes, boxes.inner.axes, inner.rank * sizeof(Axis)
@@ -213,10 +212,7 @@ cdef void run_boxes(
         copy_move(&box, &next)
         cut_box(&next, boxes, min(number + 1, boxes.count - 1))
         work = element_count(&box) * box.dst.element.size
-        start_cursor(&ahead.src, source_runs(boxes, &next), no_grid(), work << boxes.streams)
-        if not boxes.streams:
-            copy_box(boxes, space, &box, NULL)
-            continue
+        start_cursor(&ahead.src, source_runs(boxes, &next), no_grid(), 2 * work)
         runs, size = destination_runs(boxes, &box), run_bytes(boxes, &box)
         start_cursor(&ahead.dst, runs, no_grid(), work)
         copy_box(boxes, space, &box, buffer)

@@ -10,6 +10,7 @@ from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
 from restride.host.boxes cimport choose_boxes
 from restride.host.nest cimport copy_if_simple
 from restride.host.pool cimport nanoseconds, run_together
+from restride.host.schedule cimport PICKS
 from restride.host.tasks cimport (
     Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
@@ -233,14 +234,13 @@ cdef str describe_move(const Move* move):
     cdef Worker* worker = callers_worker()
     cdef bint may_stream = outgrows_cache(<Move**>&move, 1)
     prepare_workspace(&worker.space, move, may_stream)
-    cdef bint streams = worker.space.schedule.tiling.streams
-    cdef bint boxed = choose_boxes(&worker.boxes, &worker.space, may_stream)
-    cdef extent_t tiles = worker.space.schedule.tiles
-    if boxed:
-        streams = worker.boxes.streams
+    cdef bint boxed = may_stream and choose_boxes(&worker.boxes, &worker.space)
+    cdef bint streams = boxed or worker.space.schedule.tiling.streams
+    cdef bint picks = not boxed and worker.space.schedule.tiling.method == PICKS
+    cdef extent_t count = worker.boxes.count if boxed else worker.space.schedule.tiles
     return (
         f"{describe_plan(&worker.space.schedule.plan)}\n"
-        f"{'boxes' if boxed else 'tiles'}: {worker.boxes.count if boxed else tiles} m{worker.space.schedule.tiling.method} w{worker.space.schedule.pattern.picks.pieces[worker.space.schedule.pattern.picks.count - 1].stop / <double>worker.space.schedule.pattern.picks.count if worker.space.schedule.tiling.method == 3 else 0:.1f}\n"
+        f"{'boxes' if boxed else 'tiles'}: {count}{', permuted by the line' if picks else ''}\n"
         f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
         f"threads: {threads_for(traffic_of(move))}"
     )

@@ -3,7 +3,6 @@
 from libc.string cimport memcpy
 
 from restride.host.kernels.lookahead cimport LEAD_LINES, no_grid, start_cursor
-from restride.host.kernels.table cimport knobs
 from restride.host.offsets cimport list_offsets, stride_in, table_in
 from restride.plan.planner cimport extent_of
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, magnitude
@@ -118,7 +117,7 @@ cdef Grid list_runs(
 
 cdef void aim_from_one_to_next(Cursor* cursor, Grid own, Grid next, extent_t work) noexcept nogil:
     """The start of this grid was fetched during the last, and the next one's is fetched now."""
-    cdef extent_t lead = knobs[2] or LEAD_LINES
+    cdef extent_t lead = LEAD_LINES
     if own.outers == 1 == next.outers:
         next.inners = min(lead, next.inners)
         lead = min(lead, own.inners)

@@ -3,7 +3,7 @@
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport aim_along, aim_from_one_to_next, list_runs
 from restride.host.kernels.lookahead cimport Grid, fetch_ahead
-from restride.host.kernels.table cimport Rows, kernels, knobs
+from restride.host.kernels.table cimport Rows, kernels
 from restride.host.offsets cimport DESTINATION, SOURCE
 from restride.host.output cimport MOST_SEAMS, write_run
 from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling

@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from restride.host.costs cimport cost_of, cost_of_picks
 from restride.host.cuts cimport cut, cut_at_lines
-from restride.host.kernels.table cimport MOST_PIECES, kernels, knobs
+from restride.host.kernels.table cimport MOST_PIECES, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport build_picks, choose_pick_period
@@ -31,7 +31,7 @@ cdef inline extent_t picked_bytes(const Move* move) noexcept nogil:
 
 
 cdef inline extent_t burst_of(const Schedule* schedule, extent_t src_step) noexcept nogil:
-    cdef extent_t size = (knobs[23] or BURST_BYTES) if schedule.tiling.buffered else 2 * BURST_BYTES
+    cdef extent_t size = BURST_BYTES if schedule.tiling.buffered else 2 * BURST_BYTES
     return ceil_div(size, src_step * schedule.planes.count)
 
 
@@ -117,7 +117,7 @@ cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Move* move = plan.move
     memset(tiling, 0, sizeof(Tiling))
-    tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > (knobs[14] or thresholds.fetching)
+    tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > thresholds.fetching
     tiling.buffered, tiling.dense_rows = streams or move.conversion.active, True
     schedule.planes.count = 1
     if plan.kind == CONTIGUOUS or max(plan.src_item, plan.dst_item) >= LONG_ITEM_BYTES:
@@ -142,7 +142,7 @@ cdef void make_schedule(Schedule* schedule, const Move* move, bint streams) noex
     """`streams` permits stores that bypass the cache; they are used where rows are dense."""
     cdef double cost = 0
     fit_any(schedule, move, streams)
-    if kernels.has_masks and traffic_of(move) >= PICKED_TRAFFIC and not knobs[21]:
+    if kernels.has_masks and traffic_of(move) >= PICKED_TRAFFIC:
         cost = cost_of(schedule) * (0.75 if traffic_of(move) < 16 * PICKED_TRAFFIC else 1)
     if cost > cost_of_picks(1) and not (
         plan_wide_shuffle(&schedule.plan, move, picked_bytes(move)) and fit(schedule, streams, cost)

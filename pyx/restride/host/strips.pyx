@@ -2,7 +2,7 @@
 
 from restride.host.converter cimport convert
 from restride.host.kernels.lookahead cimport fetch_ahead, prefetch
-from restride.host.kernels.table cimport LANE, copy_list, kernels, knobs
+from restride.host.kernels.table cimport LANE, copy_list, kernels
 from restride.host.offsets cimport Offsets, highest_offset
 from restride.host.output cimport CONVERTED_BYTES, MOST_SEAMS, Output, write_run
 from restride.host.schedule cimport ITEMS, Tiling
@@ -57,7 +57,7 @@ cdef extent_t end_of_strip(
 ) noexcept nogil:
     """A strip of a transposition is whole lines wide, and never leaves a sliver behind."""
     cdef const stride_t* columns = block.src_columns + strip.first
-    cdef extent_t left = block.columns - strip.first, count = max((knobs[0] or STRIP_BYTES) // strip.pitch, 1)
+    cdef extent_t left = block.columns - strip.first, count = max(STRIP_BYTES // strip.pitch, 1)
     if tiling.method == ITEMS:
         return strip.first + min(count, left)
     cdef extent_t width = round_up(count * block.item, CACHE_LINE)

@@ -3,7 +3,7 @@
 from restride.host.aiming cimport aim_at_repeat, aim_at_tile
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.kernels.lookahead cimport LEAD_LINES
-from restride.host.kernels.table cimport LANE, Block, Columns, kernels, knobs
+from restride.host.kernels.table cimport LANE, Block, Columns, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, seek
 from restride.host.output cimport MOST_SEAMS, Output, release_columns, write_run
 from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Method, Tiling
@@ -109,7 +109,7 @@ cdef inline bint needs_no_buffer(const Workspace* space, const Tile* tile) noexc
     """Whether the kernel can stream each line as it turns it."""
     cdef const Tiling* tiling = &space.schedule.tiling
     return (
-        tiling.method == ZIPS and tile.streams and not knobs[20]
+        tiling.method == ZIPS and tile.streams
         and (tile.whole_lines or tile.continues and kernels.has_masks)
         and not (tiling.gapped or space.output.converts or LANE % tile.block.item)
         and tile.block.rows * tile.block.item % CACHE_LINE == 0

@@ -6,7 +6,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 """
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
-from restride.host.kernels.table cimport LANE, kernels, knobs
+from restride.host.kernels.table cimport LANE, kernels
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.thresholds cimport threads_for
 from restride.plan.move cimport Axis, traffic_of
@@ -112,9 +112,9 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     """Cut tiles of at least this many rows."""
     cdef extent_t item = max(plan.src_item, plan.dst_item)
     cdef extent_t all_rows = tiling.rows.total, all_columns = tiling.columns.total
-    cdef extent_t columns = min(all_columns, max((knobs[5] or ROW_BYTES) // plan.src_item, 4), MOST_COLUMNS)
-    cdef extent_t tall = min((knobs[6] or LEAST_TILE_BYTES) // (columns * item), MOST_ROWS)
-    if find_next_column(tiling, plan) == 1 and all_rows <= min(knobs[7] or JOINED_ROWS, LEAST_TILE_BYTES // item):
+    cdef extent_t columns = min(all_columns, max(ROW_BYTES // plan.src_item, 4), MOST_COLUMNS)
+    cdef extent_t tall = min(LEAST_TILE_BYTES // (columns * item), MOST_ROWS)
+    if find_next_column(tiling, plan) == 1 and all_rows <= minJOINED_ROWS, LEAST_TILE_BYTES // item:
         rows = all_rows
     elif tall >= 4 * rows:
         rows = whole_turns(plan.axes, plan.along, tall // rows * rows)
@@ -137,14 +137,14 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
-    cdef extent_t size = (knobs[9] or CACHE_LINE) if tiling.streams else (knobs[10] or COLUMN_BYTES)
+    cdef extent_t size = CACHE_LINE if tiling.streams else COLUMN_BYTES
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
     cdef bint crowded = traffic_of(plan.move) > L1_BYTES and (
         crowds(plan.axes[0].src) or crowds(across.dst)
     )
     # Inside the cache the hardware follows a sweep, unless it has very many rows.
-    tiling.looks_ahead &= tiling.streams or item <= (knobs[29] or 3)
+    tiling.looks_ahead &= tiling.streams or item <= 2
     tiling.staggers = not odd and plan.axes[0].src % 1024 == 0
     tiling.group = (CACHE_LINE if crowded or tiling.looks_ahead else ROW_BYTES) // item
     tiling.aligns_source = (
@@ -160,7 +160,7 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
         or kernels.vector_bytes < CACHE_LINE and tiling.looks_ahead and crowds(across.dst)
     )
     if odd:
-        cut_sweep(tiling, plan, (knobs[11] or CACHE_LINE) * (1 if tiling.streams else 2))
+        cut_sweep(tiling, plan, CACHE_LINE * (1 if tiling.streams else 2))
     else:
         cut_sweep(tiling, plan, ceil_div(size, min(item, plan.dst_item)))
 
@@ -176,9 +176,9 @@ cdef void prefer_long_rows(Plan* plan) noexcept nogil:
 
 
 cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
-    cdef extent_t item = max(plan.src_item, plan.dst_item), rows = max((knobs[12] or 2 * COLUMN_BYTES) // item, 2)
+    cdef extent_t item = max(plan.src_item, plan.dst_item), rows = max(2 * COLUMN_BYTES // item, 2)
     tiling.method, tiling.dense_rows = ITEMS, is_dense_along(plan)
-    if tiling.buffered and item >= (knobs[13] or WIDE_ITEM_BYTES):
+    if tiling.buffered and item >= WIDE_ITEM_BYTES:
         tiling.method, tiling.buffered = WIDE_ITEMS, False
     elif not tiling.dense_rows:
         tiling.streams, tiling.buffered = False, plan.move.conversion.active
@@ -204,7 +204,7 @@ cdef bint repays_gaps(const Plan* plan) noexcept nogil:
     cdef extent_t item = plan.src_item, size = extent_of(plan.axes, plan.along) * item
     cdef extent_t columns = extent_of(plan.axes + plan.along, plan.across)
     cdef extent_t turned = round_up(size, kernels.vector_bytes) * span_across(plan) // item
-    return turned // (knobs[25] or 8) + 4 * columns < size // item * columns
+    return turned // 8 + 4 * columns < size // item * columns
 
 
 cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:

@@ -8,7 +8,8 @@ cdef enum:
     ROW_BYTES = 32  # an item this wide gains nothing from a shuffle or a transposition
     LANE_BYTES = 16  # what a shuffle or a transposition handles at once
     SMALL_TILE_ITEMS = 256  # below this a shuffle beats a transposition
-    MOST_CHANNELS = 6  # and up to this
+    MOST_CHANNELS = 6  # and up to this, for merging planes
+    MOST_SPLIT_CHANNELS = 4  # or this, and two bytes more, for splitting them
     CELL_BYTES = 256  # the most that one step of a shuffle writes, over all its planes
     WIDE_CELL_BYTES = 1024  # the same for one plane, where whole lines are permuted
     SPARSEST = 4  # a transposition may read this many items for each that it keeps
@@ -94,7 +95,9 @@ cdef bint extends_across(
     )
 
 
-cdef bint group_for_tiles(Plan* plan, extent_t least_items, extent_t least_span) noexcept nogil:
+cdef bint group_for_tiles(
+    Plan* plan, extent_t least_items, extent_t least_run, extent_t least_span
+) noexcept nogil:
     """Grow a dense destination run and a source run in turn. Only on success are axes moved."""
     cdef int across[MAX_RANK + 2]
     cdef unsigned long long taken = 0  # a bit for each axis in `across`
@@ -128,7 +131,7 @@ cdef bint group_for_tiles(Plan* plan, extent_t least_items, extent_t least_span)
             along += 1
         else:
             break
-    if count == 0 or along == 0 or min(span, rows * plan.src_item) < least_span:
+    if count == 0 or along == 0 or rows * plan.src_item < least_run or span < least_span:
         return False
     if rows * columns < least_items:
         return False
@@ -231,6 +234,7 @@ cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil:
     cdef const Axis* inner = &plan.axes[0]
     plan.move = move
     take_axes(plan, move)
+    cdef extent_t few_items = min(4 * plan.src_item, LANE_BYTES)
     plan.along = plan.across = 0
     if plan.rank == 0:
         plan.kind = CONTIGUOUS
@@ -248,11 +252,12 @@ cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil:
         plan,
         SMALL_TILE_ITEMS // (4 if plan.src_item == 4 else 1),  # their zips are the cheapest
         min(MOST_CHANNELS * plan.src_item + 1, LANE_BYTES),
+        min(MOST_SPLIT_CHANNELS * plan.src_item + 3, LANE_BYTES),
     ):
         plan.kind = TILES
     elif shuffles and plan.src_item < LANE_BYTES and group_for_shuffle(plan):
         plan.kind = SHUFFLE
-    elif group_for_tiles(plan, SMALL_TILE_ITEMS // 2, min(4 * plan.src_item, LANE_BYTES)):
+    elif group_for_tiles(plan, SMALL_TILE_ITEMS // 2, few_items, few_items):
         plan.kind = TILES
     else:
         plan.kind = GENERIC

@@ -12,7 +12,7 @@ cdef enum:
     MOST_WINDOWS = 16
     MOST_PIECES = 64
     MOST_PICKED_WINDOWS = 8 * MOST_PIECES
-    CONVERTED_AT_ONCE = 512  # elements; every stage's output stays in L1
+    CONVERTED_AT_ONCE = 1024  # elements; every stage's output stays in L1
     PLAIN_SCALARS = 14  # Scalar up to FLOAT64: those that C has
 
 # Item (row, column) goes from src + src_rows[row] + src_columns[column]
@@ -131,7 +131,6 @@ cdef struct Kernels:
     Stage narrow_float8
 
 cdef Kernels kernels
-cdef extent_t knobs[32]
 
 
 cdef inline uint64_t first_bytes(extent_t size) noexcept nogil:

@@ -87,7 +87,11 @@ PRIMITIVE vector_t either(vector_t a, vector_t b) { return a | b; }
 PRIMITIVE vector_t blend(vector_t a, vector_t b, vector_t takes_b) { return (a & ~takes_b) | (b & takes_b); }
 
 /* HALVES float16 values to or from float32, where the hardware can; else HALVES is 0. */
-#if defined(__F16C__)
+#if defined(__AVX512F__)
+#define HALVES 16
+PRIMITIVE void widen_halves(char *out, const char *p) { _mm512_storeu_ps(out, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)p))); }
+PRIMITIVE void narrow_halves(char *out, const char *p) { _mm256_storeu_si256((__m256i *)out, _mm512_cvtps_ph(_mm512_loadu_ps(p), 0)); }
+#elif defined(__F16C__)
 #define HALVES 8
 PRIMITIVE void widen_halves(char *out, const char *p) { _mm256_storeu_ps((float *)out, _mm256_cvtph_ps(LANE(p))); }
 PRIMITIVE void narrow_halves(char *out, const char *p) { PUT_LANE(out, _mm256_cvtps_ph(_mm256_loadu_ps((const float *)p), 0)); }
@@ -102,7 +106,10 @@ PRIMITIVE void narrow_halves(char *out, const char *p) { vst1_u8((uint8_t *)out,
 #endif
 
 /* PIXELS bytes as float32, times a scale plus a shift, where compilers do it badly; else 0. */
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+#define PIXELS 16
+PRIMITIVE void scale_pixels(char *out, const char *p, float scale, float shift) { _mm512_storeu_ps(out, _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(LANE(p))) * scale + shift); }
+#elif defined(__AVX2__)
 #define PIXELS 8
 PRIMITIVE void scale_pixels(char *out, const char *p, float scale, float shift) { _mm256_storeu_ps((float *)out, _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p))) * scale + shift); }
 #else
