@@ -116,6 +116,15 @@ def test_any_layout_with_a_cast(level, path):
         check_copy(*random_view(rng, shape, pick(rng, NUMBERS)), src)
 
 
+def test_a_widening_cast_of_columns_with_wide_gaps(level, path):
+    for rng in trials(10):
+        rows, turns, kept = rng.integers(200, 700), rng.integers(2, 6), rng.integers(16, 24)
+        source = guarded_bytes(rng, rows * turns * 64).reshape(rows, turns, 64)
+        src = source[..., :kept].transpose(1, 2, 0)
+        memory = guarded_bytes(rng, src.size * 8)
+        check_copy(np.ndarray(src.shape, "f8", memory), memory, src)
+
+
 @pytest.mark.parametrize("count", [1, 4])
 def test_sizes_past_the_cache(level, threads, count):
     threads(count)

@@ -11,7 +11,7 @@ from restride.host.fetching cimport list_runs
 from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
 from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport run_tiles
-from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets
+from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets, stretch_of
 from restride.host.schedule cimport FILLS, Schedule
 from restride.host.tiling cimport readable_until
 from restride.host.workspace cimport prepare_workspace
@@ -35,23 +35,15 @@ cdef Runs runs_of_a_tile(const Schedule* schedule) noexcept nogil:
     """How long the runs are that a tile's axes could write and read, were it not cut."""
     cdef const Plan* plan = &schedule.plan
     cdef const Axis* across = plan.axes + plan.along
-    cdef Runs runs = Runs(plan.dst_item, plan.src_item)
-    cdef unsigned long long taken = 0
-    cdef int position = 0, rank = plan.along + plan.across + schedule.tiling.repeats
-    cdef stride_t stride
+    cdef int rank = plan.along + plan.across + schedule.tiling.repeats
+    cdef extent_t dst = plan.dst_item
     if schedule.tiling.dense_rows:
-        runs.dst *= extent_of(plan.axes, plan.along)
-    if plan.across and across.dst == runs.dst and plan.kind != SHUFFLE:
-        runs.dst *= across.extent
-    if schedule.tiling.repeats and plan.axes[rank - 1].dst == runs.dst:
-        runs.dst *= plan.axes[rank - 1].extent
-    while position < rank:
-        stride = magnitude(plan.axes[position].src)
-        if not taken >> position & 1 and stride < runs.src + CACHE_LINE:
-            runs.src += stride * (plan.axes[position].extent - 1)
-            taken, position = taken | 1ULL << position, -1
-        position += 1
-    return runs
+        dst *= extent_of(plan.axes, plan.along)
+    if plan.across and across.dst == dst and plan.kind != SHUFFLE:
+        dst *= across.extent
+    if schedule.tiling.repeats and plan.axes[rank - 1].dst == dst:
+        dst *= plan.axes[rank - 1].extent
+    return Runs(dst, stretch_of(plan.axes, rank, SOURCE, plan.src_item, CACHE_LINE).size)
 
 
 cdef void sort_by_source(Boxes* boxes) noexcept nogil:

@@ -53,4 +53,6 @@ cdef double cost_of(const Schedule* schedule) noexcept nogil:
         return 0
     cost += TILE_CYCLES * CACHE_LINE / <double>(size * tiling.columns.size)
     # Short columns and rows hinder the hardware's prefetching too.
-    return 1.6 * cost if traffic_of(plan.move) > FAR_BYTES and min(span, size) <= 2 * CACHE_LINE else cost
+    if traffic_of(plan.move) > FAR_BYTES and min(span, size) <= 2 * CACHE_LINE:
+        cost *= 1.6
+    return cost

@@ -66,8 +66,9 @@ cdef extent_t cache_needed(const Move* move) noexcept nogil:
             spacing = min(spacing, max(magnitude(src_offset(axis, 1) - src_offset(axis, 0)), size))
     total = read * spacing + element_count(move) * move.dst.element.size
     # Only long runs fill the cache evenly, and quickly enough to keep it from other cores.
-    axis = move.axes
-    return total if move.rank and axis.src == size and axis.extent * size >= LONG_RUN_BYTES else total * 4 // 3
+    if move.rank and move.axes[0].src == size and move.axes[0].extent * size >= LONG_RUN_BYTES:
+        return total
+    return total * 4 // 3
 
 
 cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
@@ -199,7 +200,7 @@ cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
     with nogil:
         for position in range(count):
             each = &passes[position]
-            if each.traffic < min(thresholds.streaming, 2 * thresholds.per_thread):  # one thread, in cache
+            if each.traffic < min(thresholds.streaming, 2 * thresholds.per_thread):  # one thread
                 for move in range(each.count):
                     run_whole(worker, each.moves[move], False)
             else:

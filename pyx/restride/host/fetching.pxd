@@ -11,9 +11,6 @@ cdef struct Probes:  # offsets that between them touch each line of some runs of
     extent_t size
     stride_t at[MOST_OFFSETS]
 
-cdef void list_probes(
-    Probes* probes, const stride_t* starts, extent_t runs, extent_t size
-) noexcept nogil
 cdef void probe(Probes* probes, const Offsets* starts, extent_t runs, extent_t size) noexcept nogil
 cdef void aim_along(
     Lookahead* ahead, const char* src, extent_t size, const char* next, extent_t work

@@ -1,9 +1,7 @@
 """Lists the cache lines that a Lookahead should fetch."""
 
-from libc.string cimport memcpy
-
 from restride.host.kernels.lookahead cimport LEAD_LINES, no_grid, start_cursor
-from restride.host.offsets cimport list_offsets, stride_in, table_in
+from restride.host.offsets cimport Stretch, list_offsets, stretch_of, stride_in
 from restride.plan.planner cimport extent_of
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, magnitude
 
@@ -23,16 +21,19 @@ cdef const stride_t* line_starts() noexcept nogil:
     return LINE_STARTS
 
 
+cdef inline extent_t lines_of(extent_t size) noexcept nogil:
+    """How many lines a run may touch."""
+    return ceil_div(size - 1, CACHE_LINE) + 1 if size > SELDOM_STRADDLES else 1
+
+
 cdef inline void add_stretch(Probes* probes, stride_t first, stride_t last) noexcept nogil:
     """From `first` up or down to `last`. Those that do not fit are left to the hardware."""
     cdef stride_t step = CACHE_LINE if last >= first else -CACHE_LINE
-    cdef extent_t length = max(last - first, first - last), i
-    cdef extent_t count = ceil_div(length, CACHE_LINE) + 1 if length >= SELDOM_STRADDLES else 1
-    if probes.count + count <= MOST_OFFSETS:
-        for i in range(count):
-            probes.at[probes.count + i] = first + i * step
-        probes.count += count
-        probes.at[probes.count - 1] = last
+    cdef extent_t count = min(lines_of(magnitude(last - first) + 1), MOST_OFFSETS - probes.count), i
+    for i in range(count):
+        probes.at[probes.count + i] = first + i * step
+    probes.count += count
+    probes.at[probes.count - 1] = last
 
 
 cdef void list_probes(
@@ -88,30 +89,21 @@ cdef Grid list_runs(
     int walked,
 ) noexcept nogil:
     """The lines that a box touches on one side, in the order of a walk along one of its axes."""
-    cdef Axis axes[MAX_RANK + 2]
-    cdef stride_t stride
-    cdef extent_t size = item, lines
-    cdef int position = 0
-    cdef Axis* axis
-    memcpy(axes, box, rank * sizeof(Axis))
-    while position < rank:
-        axis = &axes[position]
-        stride, position = stride_in(axis, field), position + 1
-        if axis.extent > 1 and not table_in(axis, field) and magnitude(stride) < size + CACHE_LINE:
-            size += magnitude(stride) * (axis.extent - 1)
-            base += min(stride, 0) * (axis.extent - 1)
-            axis.extent, position = 1, 0
-    starts.count, starts.version = min(extent_of(axes, rank), MOST_OFFSETS), 0
-    list_offsets(starts.at, axes, rank, field, 0, starts.count)
-    lines = ceil_div(size - 1, CACHE_LINE) + 1 if size >= SELDOM_STRADDLES else 1
-    lines = min(lines, MOST_OFFSETS)
+    cdef Axis others[MAX_RANK + 2]
+    cdef Stretch run = stretch_of(box, rank, field, item, CACHE_LINE)
+    cdef extent_t lines = min(lines_of(run.size), MOST_OFFSETS)
     cdef const stride_t* along = &LINE_STARTS[0]
-    if stride_in(&axes[walked], field) < 0:
-        base, along = base + size - 1, &LINES_BACK[0]
-    if axes[walked].extent > 1:
+    cdef int position, count = 0
+    for position in range(rank):
+        if not run.axes >> position & 1:
+            others[count], count = box[position], count + 1
+    starts.count, starts.version = min(extent_of(others, count), MOST_OFFSETS), 0
+    list_offsets(starts.at, others, count, field, 0, starts.count)
+    base += run.start
+    if stride_in(&box[walked], field) < 0:
+        base, along = base + run.size - 1, &LINES_BACK[0]
+    if starts.count == 1 or not run.axes >> walked & 1:
         return Grid(base, &starts.at[0], along, starts.count, lines)
-    if starts.count == 1:
-        return Grid(base + starts.at[0], &LINE_STARTS[0], along, 1, lines)
     return Grid(base, along, &starts.at[0], lines, starts.count)
 
 

@@ -93,7 +93,9 @@ cdef void aim_at_shuffle(
     then.base += next.src - at.src
     aim_from_one_to_next(&space.ahead.src, own, then, work)
     if not space.schedule.tiling.streams:
-        own = then = list_runs(&space.dst_probes, at.dst, axes, rank, DESTINATION, plan.dst_item, walked)
+        own = then = list_runs(
+            &space.dst_probes, at.dst, axes, rank, DESTINATION, plan.dst_item, walked
+        )
         then.base += next.dst - at.dst
         aim_from_one_to_next(&space.ahead.dst, own, then, work)
 

@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from restride.plan.move cimport Axis
 from restride.plan.sizes cimport extent_t, stride_t
 
@@ -23,6 +25,14 @@ cdef struct Offsets:
     stride_t highest
     stride_t listed[MOST_OFFSETS]
 
+cdef struct Stretch:  # memory around the item at index 0, with only short gaps
+    stride_t start
+    extent_t size
+    uint64_t axes  # a bit for each axis that stays inside it
+
+cdef Stretch stretch_of(
+    const Axis* axes, int rank, Field field, extent_t item, extent_t gap
+) noexcept nogil
 cdef void list_offsets(
     stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil

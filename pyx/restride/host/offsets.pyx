@@ -1,7 +1,7 @@
 """Offset tables, which let a kernel treat a group of axes as one."""
 
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport MAX_RANK
+from restride.plan.sizes cimport MAX_RANK, magnitude
 
 
 cdef enum:
@@ -12,6 +12,26 @@ cdef enum:
 cdef inline stride_t offset_in(const Axis* axis, Field field, extent_t step) noexcept nogil:
     cdef const stride_t* table = table_in(axis, field)
     return table[step] if table else stride_in(axis, field) * step
+
+
+cdef Stretch stretch_of(
+    const Axis* axes, int rank, Field field, extent_t item, extent_t gap
+) noexcept nogil:
+    """Take in every axis that leaves a gap of less than `gap`."""
+    cdef Stretch stretch = Stretch(0, item, 0)
+    cdef stride_t stride
+    cdef int axis = 0
+    while axis < rank:
+        stride = stride_in(&axes[axis], field)
+        if stretch.axes >> axis & 1 or table_in(&axes[axis], field):
+            axis += 1
+        elif magnitude(stride) >= stretch.size + gap:
+            axis += 1
+        else:
+            stretch.start += min(stride, 0) * (axes[axis].extent - 1)
+            stretch.size += magnitude(stride) * (axes[axis].extent - 1)
+            stretch.axes, axis = stretch.axes | 1ULL << axis, 0
+    return stretch
 
 
 cdef extent_t list_block(stride_t* block, const Axis* axes, int rank, Field field) noexcept nogil:

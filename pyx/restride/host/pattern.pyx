@@ -8,10 +8,10 @@ stretch of the source whose gaps are all shorter than a cache line.
 from libc.string cimport memset
 
 from restride.host.kernels.table cimport LANE, MOST_PIECES, MOST_WINDOWS
-from restride.host.offsets cimport SOURCE, list_offsets
+from restride.host.offsets cimport SOURCE, Stretch, list_offsets, stretch_of
 from restride.plan.move cimport Axis, plain_axis
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, gcd, magnitude, round_up
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, gcd, round_up
 
 
 cdef enum:
@@ -36,19 +36,14 @@ cdef stride_t FAR = <stride_t>1 << 62
 
 cdef extent_t measure_segments(Period* period, extent_t item) noexcept nogil:
     """Returns the length of a segment."""
-    cdef extent_t length = item
-    cdef int position = 0
-    cdef Axis* axis
-    period.segment_stop = item
-    period.segments = period.axes
-    while position < period.rank:
-        axis = &period.segments[position]
-        position += 1
-        if not axis.src_table and 0 < magnitude(axis.src) < length + CACHE_LINE:
-            length += magnitude(axis.src) * (axis.extent - 1)
-            period.segment_stop += max(axis.src, 0) * (axis.extent - 1)
-            axis.src, position = 0, 0
-    return length
+    cdef Stretch segment = stretch_of(period.axes, period.rank, SOURCE, item, CACHE_LINE)
+    cdef int position
+    period.segment_stop = segment.start + segment.size
+    for position in range(period.rank):
+        period.segments[position] = period.axes[position]
+        if segment.axes >> position & 1:
+            period.segments[position].src = 0
+    return segment.size
 
 
 cdef bint choose_period(Period* period, const Plan* plan, extent_t cell_bytes) noexcept nogil:

@@ -13,7 +13,7 @@ from restride.host.kernels.table cimport (
 from restride.host.offsets cimport SOURCE, list_offsets
 from restride.plan.move cimport Axis, plain_axis
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div
+from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, round_up
 
 
 cdef extern from *:
@@ -35,7 +35,8 @@ cdef extent_t choose_pick_period(const Plan* plan, extent_t most_bytes) noexcept
         steps = min(pieces * CACHE_LINE // cell, long_axis.extent)
         if best and steps * cell * planes > most_bytes:
             break
-        cost = ceil_div(long_axis.extent, steps) * (ceil_div(steps * cell, CACHE_LINE) + 0.5 / planes)
+        cost = ceil_div(steps * cell, CACHE_LINE) * planes + 0.5
+        cost *= ceil_div(long_axis.extent, steps)
         if steps * cell % CACHE_LINE:  # stores would straddle lines
             cost *= 1.15
         if not best or cost < 0.95 * lowest:
@@ -71,7 +72,7 @@ cdef int add_windows(Picks* picks, int count, const stride_t* wanted, int size) 
 cdef bint build_picks(
     Pattern* pattern, const Plan* plan, const stride_t* planes, double rival
 ) noexcept nogil:
-    """`planes` says where each one's output starts. False if a line would cost more than `rival`."""
+    """`planes` says where each one's output starts. False if `rival` is the lower cost."""
     cdef Picks* picks = &pattern.picks
     cdef Axis axes[MAX_RANK + 2]
     cdef stride_t items[MOST_PIECES * CACHE_LINE]
@@ -86,7 +87,7 @@ cdef bint build_picks(
     list_offsets(items, axes, rank, SOURCE, 0, extent_of(axes, rank))
     picks.count, picks.size = 0, extent_of(axes, rank) * item
     cdef extent_t plane_bytes = pattern.period * pattern.out_step
-    cdef double allowed = rival * plane_bytes / CACHE_LINE / ceil_div(plane_bytes, CACHE_LINE)
+    cdef double allowed = rival * plane_bytes / round_up(plane_bytes, CACHE_LINE)  # for a piece
     for plane in range(picks.size // plane_bytes):
         for start in range(0, plane_bytes, 64):
             size = min(plane_bytes - start, CACHE_LINE)
@@ -97,6 +98,8 @@ cdef bint build_picks(
             windows = add_windows(picks, windows, wanted, size)
             picks.pieces[picks.count] = Piece(planes[plane] + start, first_bytes(size), windows)
             picks.count += 1
-            if windows > MOST_PICKED_WINDOWS or cost_of_picks(windows / (picks.count + 0.5)) > allowed:
+            if windows > MOST_PICKED_WINDOWS:
+                return False
+            if cost_of_picks(windows / (picks.count + 0.5)) > allowed:  # the rest will not save it
                 return False
     return cost_of_picks(windows / <double>picks.count) <= allowed

@@ -53,11 +53,12 @@ cdef const stride_t* lay_out_planes(Schedule* schedule, stride_t* in_buffer) noe
     cdef const Axis* across = plan.axes + plan.along
     cdef Planes* planes = &schedule.planes
     cdef extent_t size = extent_of(plan.axes, plan.along - 1) * plan.src_item, plane
+    cdef extent_t bursts = 4 if schedule.tiling.method == PICKS else 2  # the most written at once
     list_offsets(planes.offsets, across, plan.across, DESTINATION, 0, planes.count)
     if not schedule.tiling.buffered:
         return planes.offsets
     list_offsets(planes.elements, across, plan.across, SCALE, 0, planes.count)
-    planes.pitch = round_up(4 * schedule.burst * size, 2 * CACHE_LINE) + CACHE_LINE
+    planes.pitch = round_up(bursts * schedule.burst * size, 2 * CACHE_LINE) + CACHE_LINE
     for plane in range(planes.count):
         in_buffer[plane] = plane * planes.pitch
     return in_buffer
@@ -84,9 +85,8 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
             return False
     elif not build_pattern(pattern, plan, lay_out_planes(schedule, in_buffer)):
         return False
-    tiling.repeats = tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer)
-    if tiling.repeats:
-        size *= long_axis.extent * planes.count
+    if tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer):
+        tiling.repeats, size = True, size * long_axis.extent * planes.count
         tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)
     cdef extent_t shortest = tiling.rows.total if tiling.rows.count == 1 else tiling.rows.size // 2
     return pattern.period <= min(schedule.burst, shortest)

@@ -118,21 +118,31 @@ cdef inline extent_t count_adjoining(
     return count
 
 
+cdef inline void take_up_run(Workspace* space, const Block* block, extent_t column) noexcept nogil:
+    """Each turn of the first axis across is a run with its own seam: a later tile may go on there.
+
+    If this one does not, the next few are unlikely to, and their ends will have to be read.
+    """
+    cdef const Plan* plan = &space.schedule.plan
+    cdef extent_t turn = plan.axes[plan.along].extent, later = column + RUNS_AHEAD * turn
+    space.output.seam = &space.output.seams[column // turn % MOST_SEAMS]
+    if space.output.seam.end != block.out + block.out_columns[column] and later < block.columns:
+        prefetch(block.out + block.out_columns[later])
+        prefetch(block.out + block.out_columns[later] + turn * block.rows * plan.dst_item - 1)
+
+
 cdef void write_packed(Workspace* space, const Tile* tile, const Strip* strip) noexcept nogil:
     """Columns that adjoin in the destination are written as one run."""
     cdef const Plan* plan = &space.schedule.plan
     cdef const Block* block = &tile.block
-    cdef extent_t column = strip.first, joined = strip.stop - column, size = block.rows * plan.dst_item
-    cdef extent_t turn = plan.axes[plan.along].extent, later
+    cdef extent_t column = strip.first, joined = strip.stop - column
     while column < strip.stop:
         if plan.across > 1:
-            joined = count_adjoining(block.out_columns + column, strip.stop - column, size)
-        if plan.across > 1 and space.output.streams:  # a later tile may go on from each run
-            space.output.seam = &space.output.seams[column // turn % MOST_SEAMS]
-            later = column + RUNS_AHEAD * turn
-            if later + turn <= block.columns and space.output.seam.end != block.out + block.out_columns[column]:
-                prefetch(block.out + block.out_columns[later])
-                prefetch(block.out + block.out_columns[later + turn - 1] + size - 1)
+            joined = count_adjoining(
+                block.out_columns + column, strip.stop - column, block.rows * plan.dst_item
+            )
+            if space.output.streams:
+                take_up_run(space, block, column)
         write_run(
             &space.output, block.out + block.out_columns[column],
             space.buffer + (column - strip.first) * strip.pitch, joined * block.rows * plan.run,
@@ -191,18 +201,26 @@ cdef void convert_columns(
     columns.item = space.schedule.plan.dst_item
 
 
+cdef extent_t count_convertible(
+    const Output* output, const Block* columns, stride_t pitch
+) noexcept nogil:
+    """How many of these columns fit in the room for converted ones, with any gaps between them."""
+    cdef extent_t room = CONVERTED_BYTES * output.src_size // output.dst_size
+    cdef extent_t count = columns.columns
+    while count > 1 and columns.src_columns[count - 1] - columns.src_columns[0] + pitch > room:
+        count //= 2
+    return count
+
+
 cdef void write_strip(Workspace* space, const Tile* tile, const Strip* strip) noexcept nogil:
-    cdef const Output* output = &space.output
-    cdef extent_t first = strip.first, most = strip.stop - first
+    cdef extent_t first = strip.first
     cdef Block columns
-    if output.converts:  # gaps take up to four times the room
-        most = CONVERTED_BYTES // 4 * output.src_size // (strip.pitch * output.dst_size)
     while first < strip.stop:
         columns = tile.block
-        columns.out_columns += first
+        columns.out_columns, columns.columns = columns.out_columns + first, strip.stop - first
         columns.src, columns.src_columns = origin_of(space, strip), &space.in_buffer[first]
-        columns.columns = min(max(most, 1), strip.stop - first)
-        if output.converts:
+        if space.output.converts:
+            columns.columns = count_convertible(&space.output, &columns, strip.pitch)
             convert_columns(space, tile, &columns, first)
         write_columns(space, tile, &columns, first)
         first += columns.columns

@@ -7,6 +7,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
 from restride.host.kernels.table cimport LANE, kernels
+from restride.host.offsets cimport SOURCE, Stretch, stretch_of
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.thresholds cimport threads_for
 from restride.plan.move cimport Axis, traffic_of
@@ -15,7 +16,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 
 
 cdef enum:
-    COLUMN_BYTES = 256  # of a sweep that does not stream whole vectors
+    COLUMN_BYTES = 256  # of a sweep inside the cache
     ROW_BYTES = 16 << 10  # the longest that a sweep goes
     LEAST_TILE_BYTES = 16 << 10  # a tile with short rows takes more of them
     MOST_TILE_BYTES = 128 << 10
@@ -73,20 +74,8 @@ cdef bint crowds(stride_t pitch) noexcept nogil:
 
 cdef stride_t readable_until(const Move* move) noexcept nogil:
     """The end of the source, if none of its gaps could hold a page that is not there; else 0."""
-    cdef extent_t length = move.src.element.size
-    cdef stride_t end = move.src.at.offset + length
-    cdef unsigned long long taken = 0
-    cdef int position = 0, count = 0
-    cdef const Axis* axis
-    while position < move.rank:
-        axis = &move.axes[position]
-        if not (taken >> position & 1 or axis.src_table):
-            if magnitude(axis.src) < length + PAGE_BYTES:
-                length += magnitude(axis.src) * (axis.extent - 1)
-                end += max(axis.src, 0) * (axis.extent - 1)
-                taken, position, count = taken | 1ULL << position, -1, count + 1
-        position += 1
-    return end if count == move.rank else 0
+    cdef Stretch all = stretch_of(move.axes, move.rank, SOURCE, move.src.element.size, PAGE_BYTES)
+    return move.src.at.offset + all.start + all.size if all.axes + 1 == 1ULL << move.rank else 0
 
 
 cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept nogil:
@@ -114,7 +103,7 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     cdef extent_t all_rows = tiling.rows.total, all_columns = tiling.columns.total
     cdef extent_t columns = min(all_columns, max(ROW_BYTES // plan.src_item, 4), MOST_COLUMNS)
     cdef extent_t tall = min(LEAST_TILE_BYTES // (columns * item), MOST_ROWS)
-    if find_next_column(tiling, plan) == 1 and all_rows <= minJOINED_ROWS, LEAST_TILE_BYTES // item:
+    if tiling.next_column == 1 and all_rows <= min(JOINED_ROWS, LEAST_TILE_BYTES // item):
         rows = all_rows
     elif tall >= 4 * rows:
         rows = whole_turns(plan.axes, plan.along, tall // rows * rows)
@@ -134,22 +123,28 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     tiling.columns = cut(all_columns, whole_turns(plan.axes + plan.along, plan.across, columns), 0)
 
 
+cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
+    """Sweep a panel at a time along the rows, which the hardware follows inside the cache, unless
+    they are very many. Rows that are fetched, or that evict each other, go a line at a time."""
+    cdef extent_t item = plan.src_item
+    cdef stride_t pitch = plan.axes[0].src
+    cdef bint crowded = traffic_of(plan.move) > L1_BYTES and (
+        crowds(pitch) or crowds(plan.axes[plan.along].dst)
+    )
+    tiling.looks_ahead &= tiling.streams or item <= 2
+    tiling.group = ROW_BYTES // item
+    if (crowded or tiling.looks_ahead) and LANE % item == 0:
+        tiling.group, tiling.staggers = CACHE_LINE // item, pitch % 1024 == 0
+        tiling.aligns_source = pitch % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
+
+
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
     cdef extent_t size = CACHE_LINE if tiling.streams else COLUMN_BYTES
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
-    cdef bint crowded = traffic_of(plan.move) > L1_BYTES and (
-        crowds(plan.axes[0].src) or crowds(across.dst)
-    )
-    # Inside the cache the hardware follows a sweep, unless it has very many rows.
-    tiling.looks_ahead &= tiling.streams or item <= 2
-    tiling.staggers = not odd and plan.axes[0].src % 1024 == 0
-    tiling.group = (CACHE_LINE if crowded or tiling.looks_ahead else ROW_BYTES) // item
-    tiling.aligns_source = (
-        (crowded or tiling.looks_ahead) and not odd and plan.axes[0].src % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
-    )
+    order_zips(tiling, plan)
     if tiling.narrow:
         tiling.readable_until = readable_until(plan.move)
     tiling.buffered |= (
@@ -160,7 +155,7 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
         or kernels.vector_bytes < CACHE_LINE and tiling.looks_ahead and crowds(across.dst)
     )
     if odd:
-        cut_sweep(tiling, plan, CACHE_LINE * (1 if tiling.streams else 2))
+        cut_sweep(tiling, plan, CACHE_LINE)
     else:
         cut_sweep(tiling, plan, ceil_div(size, min(item, plan.dst_item)))
 
@@ -177,7 +172,7 @@ cdef void prefer_long_rows(Plan* plan) noexcept nogil:
 
 cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef extent_t item = max(plan.src_item, plan.dst_item), rows = max(2 * COLUMN_BYTES // item, 2)
-    tiling.method, tiling.dense_rows = ITEMS, is_dense_along(plan)
+    tiling.method = ITEMS
     if tiling.buffered and item >= WIDE_ITEM_BYTES:
         tiling.method, tiling.buffered = WIDE_ITEMS, False
     elif not tiling.dense_rows:
@@ -217,13 +212,13 @@ cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
         prefer_long_rows(plan)
     tiling.rows.total = extent_of(plan.axes, plan.along)
     tiling.columns.total = extent_of(plan.axes + plan.along, plan.across)
+    tiling.dense_rows, tiling.in_phase = is_dense_along(plan), columns_are_in_phase(plan)
+    tiling.next_column = find_next_column(tiling, plan)
     if zips:
         tiling.gapped = gapped
         tile_transposition(tiling, plan)
     else:
         tile_items(tiling, plan)
-    tiling.next_column = find_next_column(tiling, plan)
-    tiling.in_phase = columns_are_in_phase(plan)
     tiling.packed = (
         tiling.rows.count == 1
         and tiling.next_column == 1

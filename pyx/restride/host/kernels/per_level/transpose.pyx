@@ -162,7 +162,7 @@ cdef inline void transpose_by(const Block* block, Lookahead* ahead, Way way) noe
 
 
 cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
-    """Needs a lane of columns. It writes at least a vector to each, unless it can mask the store."""
+    """Needs a lane of columns. Without masks it writes at least a vector to each."""
     if block.out_columns:
         transpose_by(block, ahead, LISTED)
     else:
@@ -200,7 +200,8 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
             closes[i * size + byte] = i * width + byte
     for i in range(LANES):
         lanes[i] = i * side * size
-    cdef vector_t spread = broadcast_lane(spreads), close = load(closes) if MASKS else broadcast_lane(closes)
+    cdef vector_t spread = broadcast_lane(spreads)
+    cdef vector_t close = load(closes) if MASKS else broadcast_lane(closes)
     cdef extent_t height = min(block.rows, side * LANES)
     while row < block.rows:
         row = max(min(row, block.rows - side * LANES), 0)
