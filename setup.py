@@ -25,7 +25,9 @@ LEVELS = {"baseline": ["-msse4.1"], "avx2": AVX2, "avx512": AVX512} if X86 else 
 
 # A fused multiply-add would round `x * scale + shift` differently from NumPy.
 FLAGS = ["-O2", "-g1" if CHECKED else "-g0", "-ffp-contract=off", "-fno-strict-aliasing"]
-FLAGS += ["-Wno-unreachable-code", "-Wno-unused-function"]  # Cython writes some of both
+# Cython writes dead code, and drops `const` from its temporaries: GCC and Clang name that apart.
+FLAGS += ["-Wno-unreachable-code", "-Wno-unused-function", "-Wno-unknown-warning-option"]
+FLAGS += ["-Wno-discarded-qualifiers", "-Wno-incompatible-pointer-types-discards-qualifiers"]
 # Kernels are specialized by inlining them with constant arguments, so inlining is not optional.
 KERNEL_FLAGS = ["-O3", "-fno-trapping-math", "-fno-math-errno"]
 KERNEL_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
