@@ -1,18 +1,13 @@
 """Keeps objects alive for as long as a captured graph may run."""
 
+from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
+from restride.host.atomics cimport atomic_get, atomic_set
 from restride_cuda.cudart cimport (
     api, check, cudaGraphUserObjectMove, cudaStreamCaptureStatusNone,
     cudaUserObjectNoDestructorSync,
 )
-
-
-cdef extern from *:
-    int ACQUIRE "__ATOMIC_ACQUIRE"
-    int RELEASE "__ATOMIC_RELEASE"
-    int atomic_load "__atomic_load_n"(int* flag, int order) noexcept nogil
-    void atomic_store "__atomic_store_n"(int* flag, int value, int order) noexcept nogil
 
 cdef dict held = {}  # objects, by the address of a flag that is raised once their graph is gone
 
@@ -26,7 +21,7 @@ cdef bint is_capturing(Queue stream) except -1:
 
 cdef void raise_flag(void* flag) noexcept nogil:
     """CUDA calls this on a thread of its own, where neither Python nor CUDA may be used."""
-    atomic_store(<int*>flag, 1, RELEASE)
+    atomic_set(<int64_t*>flag, 1)
 
 
 cdef int keep_for_graph(object kept, Queue stream) except -1:
@@ -34,7 +29,7 @@ cdef int keep_for_graph(object kept, Queue stream) except -1:
     cdef void* graph = NULL
     cdef void* token
     cdef int status
-    cdef void* flag = calloc(1, sizeof(int))
+    cdef void* flag = calloc(1, sizeof(int64_t))
     if not flag:
         raise MemoryError("cannot allocate a flag")
     held[<size_t>flag] = kept
@@ -68,7 +63,7 @@ cdef list take_unused():
     cdef size_t flag
     for key in list(held) if held else ():
         flag = key
-        if key in held and atomic_load(<int*>flag, ACQUIRE):
+        if key in held and atomic_get(<int64_t*>flag):
             unused.append(held.pop(key))
             free(<void*>flag)
     return unused

@@ -31,7 +31,7 @@ cdef tuple FRAMEWORKS = (
     ("cupy", "ndarray", "restride.interop.cupy_arrays"),
     ("jax", "Array", "restride.interop.jax_arrays"),
 )
-libraries = {Array: ARRAYS}
+cdef frozenset PYTHONS_OWN = frozenset([bool, int, float, complex, list, tuple, range])
 
 
 cdef class Others(Library):
@@ -42,17 +42,18 @@ cdef class Others(Library):
             masked = sys.modules.get("numpy.ma")
             if masked and isinstance(array, masked.MaskedArray):
                 raise TypeError("a copy would drop this array's mask: pass a.filled() or a.data")
-        elif hasattr(type(array), "__dlpack__"):
-            return read_dlpack(array, view)
-        else:
+        elif type(array) not in PYTHONS_OWN:
+            if hasattr(type(array), "__dlpack__"):
+                return read_dlpack(array, view)
             interface = getattr(array, "__cuda_array_interface__", None)
             if interface is not None:
                 return read_cuda_interface(array, interface, view)
         # NumPy would take `bytes` for one string.
         values = np.asarray(memoryview(array) if type(array) is bytes else array)
         read_ndarray(values, view)
-        if isinstance(values.base, (bytes, bytearray)):  # NumPy trusts an `__array_interface__`
-            check_inside(view, values.base)
+        base = cnp.PyArray_BASE(values)
+        if base and isinstance(<object>base, (bytes, bytearray)):  # NumPy trusts any interface
+            check_inside(view, <object>base)
         return values
 
     cdef object current_stream(self, object owner, DeviceId device):
@@ -69,6 +70,7 @@ cdef class Others(Library):
 
 
 cdef Library OTHERS = Others(keeps_byte_order=True)
+libraries = {Array: ARRAYS} | dict.fromkeys(PYTHONS_OWN, OTHERS)
 
 
 cdef Library library_of(object array):
@@ -80,7 +82,8 @@ cdef Library library_of(object array):
     if isinstance(array, Array):
         return ARRAYS
     for framework, class_name, adapter in FRAMEWORKS:
-        if isinstance(array, getattr(sys.modules.get(framework), class_name, ())):
+        module = sys.modules.get(framework)
+        if module is not None and isinstance(array, getattr(module, class_name, ())):
             return libraries.setdefault(type(array), import_module(adapter).LIBRARY)
     return OTHERS
 

@@ -8,7 +8,7 @@ cimport numpy as cnp
 
 from restride.interop.ndarrays cimport read_ndarray
 from restride.ops.by_numpy cimport values_of
-from restride.ops.indices cimport fetch
+from restride.ops.fetching cimport fetch, host_copy
 from restride.plan.element cimport (
     FLOAT32, FLOAT64, INT64, UINT64, Element, Scalar, dtype_of, is_integer, is_real,
     needs_ml_dtypes, read_element,
@@ -67,12 +67,16 @@ cdef tuple read_clip(object clip, object stream):
     return low, high
 
 
+cdef inline bint is_complex_array(cnp.ndarray operand) noexcept:
+    return operand is not None and operand.descr.kind == b"c"
+
+
 cdef bint has_kernel(const View* dst, const View* src, object scale, object shift) except -1:
     if not is_real(dst.element.scalar) or not is_real(src.element.scalar):
         return False
-    for name, operand in (("scale", scale), ("shift", shift)):
-        if operand is not None and operand.dtype.kind == "c":
-            raise TypeError(f"{name} is complex, but the source and the result are real")
+    if is_complex_array(scale) or is_complex_array(shift):
+        name = "scale" if is_complex_array(scale) else "shift"
+        raise TypeError(f"{name} is complex, but the source and the result are real")
     return True
 
 
@@ -88,9 +92,13 @@ cdef const char* place_operand(
     if operand is None:
         return NULL
     read_ndarray(operand, &view)
-    if operand.dtype != dtype_of(work) or not operand.flags.aligned or may_overlap(&view, dst):
-        stored = operand[tuple([slice(None if step else 1) for step in operand.strides]) + (...,)]
-        operand = stored.astype(dtype_of(work))
+    if (
+        view.element.scalar != work or view.element.swapped or not cnp.PyArray_ISALIGNED(operand)
+        or may_overlap(&view, dst)
+    ):
+        for axis in range(view.rank):  # what it repeats is converted once
+            view.shape[axis] = view.shape[axis] if view.strides[axis] else min(view.shape[axis], 1)
+        operand = host_copy(&view, dtype_of(work))
         read_ndarray(operand, &view)
     kept.append(operand)
     broadcast(&view, dst)

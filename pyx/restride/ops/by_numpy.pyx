@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 
+cimport numpy as cnp
+
 from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport wrap_in_ndarray
 from restride.interop.reading cimport read_source
@@ -11,6 +13,8 @@ from restride.interop.recording cimport current_recorder
 from restride.plan.view cimport NEGATED_IMAG, NEGATED_REAL, on_host
 from restride.runtime.devices cimport public_device
 from restride.runtime.dispatch cimport await_writes
+
+cnp.import_array()
 
 
 cdef object stored_values(const View* view):
@@ -84,6 +88,7 @@ cdef object numpy_assignment(const View* dst, object key, object values):
 
 cdef bint is_concrete(object dtype) except -1:
     """False for a dtype like "U" or "M8", which NumPy completes from the data, or "2f4"."""
-    if dtype.kind in "mM":
+    cdef cnp.dtype descr = <cnp.dtype>dtype
+    if descr.kind in b"mM":
         return np.datetime_data(dtype)[0] != "generic"
-    return dtype.itemsize and not dtype.subdtype
+    return descr.itemsize and not cnp.PyDataType_HASSUBARRAY(descr)

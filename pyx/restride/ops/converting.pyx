@@ -38,10 +38,14 @@ cdef bint is_long_double(const View* view) except -1:
     return view.element.scalar == OPAQUE and (<object>view.dtype).kind in "fc"
 
 
+cdef object in_native_order(object dtype):
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 cdef Result check_out(object out, View* view, const View* source, object device, object dtype):
     cdef Result result = given_result(out, view, source)
     cdef DeviceId asked
-    if dtype is not None and dtype.newbyteorder("=") != (<object>view.dtype).newbyteorder("="):
+    if dtype is not None and in_native_order(dtype) != in_native_order(<object>view.dtype):
         raise TypeError(f"dtype is {dtype}, but out holds {<object>view.dtype}")
     if device is not None:
         asked = parse_device(device)
@@ -68,7 +72,7 @@ def to(
     cdef View source, view
     cdef Extras extras
     cdef Result result
-    cdef list operands = []
+    cdef list operands = None
     _owner = read_source(a, &source)
     if device is not None and type(device) not in (str, Device) and hasattr(device, "precision"):
         device, dtype, layout = device._arguments_of_to(dtype, layout, source.rank)
@@ -87,7 +91,7 @@ def to(
         dtype = <object>source.dtype if dtype is None else dtype
         copy_view(&view, &source)
         result = new_result(
-            &view, dtype if dtype.isnative else dtype.newbyteorder("="), NULL,
+            &view, in_native_order(dtype), NULL,
             result_device(&source) if device is None else parse_device(device),
             library_like(like, a), stream,
         )

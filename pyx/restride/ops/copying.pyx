@@ -102,7 +102,7 @@ def explain(dst, src, casting=SAME_KIND):
     ]
     if job.snapshots is not None:
         lines.append("overlap: the source goes through a temporary")
-    steps = [describe_step(step) for step in job.all_steps()]
+    steps = [describe_step(step) for step in job.close()]
     if overrides_numpy(dst) or overrides_numpy(src):
         steps = [describe_step(np.copyto)]
     return "\n".join(lines + (steps or ["nothing to do"]))

@@ -15,13 +15,13 @@ from restride.ops.copying cimport check_casting
 from restride.ops.indices cimport (
     CLIP, RAISE, WRAP, read_indices, resolve_indices, table_of, to_offsets,
 )
-from restride.ops.job cimport DISJOINT, LAST_WINS, Job, new_job
+from restride.ops.job cimport DISJOINT, LAST_WINS, Job, new_job, transfer_knowing
 from restride.ops.lowering cimport BY_NUMPY, Extras, clear_extras, way_to_copy
 from restride.plan.overlap cimport may_overlap
 from restride.plan.sizes cimport extent_t, magnitude, stride_t
 from restride.plan.view cimport (
-    View, copy_view, insert_axis, normalize_axis, remove_axis, reshape, set_shape, shape_of,
-    size_of, strides_of,
+    View, copy_view, insert_axis, normalize_axis, remove_axis, reshape, shape_of, size_of,
+    strides_of,
 )
 from restride.runtime.dispatch cimport await_stream
 
@@ -46,33 +46,34 @@ cdef bint merge_axes(View* view, int first, int stop) except -1:
     return even
 
 
-cdef int add_take(
-    Job job, const View* result, const View* whole, cnp.ndarray positions, object axis
+cdef int gather(
+    const View* result, const View* whole, cnp.ndarray positions, int first, int stop, bint fresh,
+    object stream,
 ) except -1:
+    """`positions` count through the source's axes `first` to `stop`, and become a table."""
     cdef View dst, src
     cdef Extras extras
-    cdef int first = 0 if axis is None else axis, stop = whole.rank if axis is None else first + 1
-    cdef int index_rank = positions.ndim
-    cdef bint overlaps = not job.fresh and may_overlap(result, whole)
+    cdef Job job
     copy_view(&dst, result)
     copy_view(&src, whole)
     if way_to_copy(&dst, &src) == BY_NUMPY:
-        await_stream(job.stream)
-        values = values_of(whole).take(positions.ravel(), axis).reshape(shape_of(result))
-        return job.add_step(numpy_assignment(result, ..., values))
+        await_stream(stream)
+        values = values_of(whole).take(positions.ravel(), first if stop == first + 1 else None)
+        job = new_job(DISJOINT, stream, fresh)
+        job.add_step(numpy_assignment(result, ..., values.reshape(shape_of(result))))
+        return job.run()
     clear_extras(&extras)
-    extras.indexed_axis, extras.dst_table = first, NULL
-    if not merge_axes(&dst, first, first + index_rank):
-        places = to_offsets(np.arange(dst.shape[first]), result, first, first + index_rank)
-        job.keep(places)
+    extras.indexed_axis, extras.dst_table, places = first, NULL, None
+    if not merge_axes(&dst, first, first + positions.ndim):
+        places = to_offsets(np.arange(dst.shape[first]), result, first, first + positions.ndim)
         extras.dst_table = table_of(places)
     if merge_axes(&src, first, stop):
         to_offsets(positions, &src, first, first + 1)
     else:
         to_offsets(positions, whole, first, stop)
-    job.keep(positions)
     extras.src_table, src.shape[first] = table_of(positions), dst.shape[first]
-    return job.add(&dst, &src, &extras, overlaps)
+    overlaps = not fresh and may_overlap(result, whole)
+    return transfer_knowing(&dst, &src, &extras, (positions, places), fresh, overlaps, stream)
 
 
 def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=None):
@@ -86,16 +87,23 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
         insert_axis(&source, 0, 1, 0)
     if mode not in MODES:
         raise ValueError(f"mode must be one of {', '.join(MODES)}, not {mode!r}")
-    axis = None if axis is None else normalize_axis(axis, source.rank)
+    cdef int along
+    cdef int first = 0 if axis is None else normalize_axis(axis, source.rank)
+    cdef int stop = source.rank if axis is None else first + 1
     cdef cnp.ndarray positions = read_indices(indices, True, stream)
-    cdef tuple shape = (size_of(&source),) if axis is None else shape_of(&source)
-    cdef int along = axis or 0
-    set_shape(&expected, shape[:along] + np.shape(positions) + shape[along + 1:])
-    if size_of(&expected) or mode == "raise" and 0 not in shape[:along]:
-        resolve_indices(positions, shape[along], along, MODES[mode])
+    copy_view(&expected, &source)
+    merge_axes(&expected, first, stop)
+    cdef extent_t extent = expected.shape[first]
+    cdef bint checks = MODES[mode] == <int>RAISE  # NumPy does so even for some empty results
+    remove_axis(&expected, first)
+    for along in range(first):
+        checks &= expected.shape[along] != 0
+    for along in range(positions.ndim):
+        insert_axis(&expected, first + along, positions.shape[along], 0)
+    if checks or size_of(&expected):
+        resolve_indices(positions, extent, first, MODES[mode])
     if out is None:
-        copy_view(&view, &source)
-        set_shape(&view, shape_of(&expected))
+        copy_view(&view, &expected)
         result = new_result(
             &view, <object>source.dtype, NULL, result_device(&source), library_like(like, a), stream
         )
@@ -103,10 +111,10 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
         result = given_result(out, &view, &expected)
         if not np.can_cast(<object>view.dtype, <object>source.dtype):  # which NumPy accepts
             check_casting(&view, &source, "same_kind")
-    cdef Job job = new_job(DISJOINT, stream, out is None)
     if size_of(&view):
-        add_take(job, &view, &source, positions, axis)
-    job.run()
+        gather(&view, &source, positions, first, stop, out is None, stream)
+    else:
+        new_job(DISJOINT, stream, out is None).run()  # which checks the stream
     taken = result.finish()
     return taken[()] if out is None and view.rank == 0 and type(taken) is cnp.ndarray else taken
 

@@ -9,8 +9,6 @@ cdef enum Mode:  # for an index outside its axis
     WRAP
     CLIP
 
-cdef cnp.ndarray fetch(object array, object stream)
-cdef object on_the_host(object argument, object stream)
 cdef cnp.ndarray read_indices(object indices, bint allows_bool, object stream)
 cdef int resolve_indices(cnp.ndarray indices, extent_t extent, int axis, Mode mode) except -1
 cdef cnp.ndarray to_offsets(cnp.ndarray positions, const View* view, int first, int stop)

@@ -4,58 +4,17 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint64_t
 
-from restride.interop.library cimport NUMPY
-from restride.interop.reading cimport is_array, read_source
-from restride.interop.recording cimport Recorder, current_recorder, swap_recorder
-from restride.interop.results cimport new_result
-from restride.ops.by_numpy cimport values_of
-from restride.ops.job cimport await_argument, transfer
-from restride.plan.element cimport (
-    BOOL, FLOAT32, INT64, UINT64, dtype_of, is_integer, needs_ml_dtypes,
-)
-from restride.plan.view cimport HOST, DeviceId, copy_view, size_of
+from restride.ops.fetching cimport host_copy, read_argument
+from restride.plan.element cimport BOOL, INT64, UINT64, dtype_of, is_integer
+from restride.plan.view cimport size_of
 
 cnp.import_array()
-
-
-cdef cnp.ndarray host_copy(const View* source, object dtype):
-    cdef View view
-    cdef Recorder recorder = current_recorder()
-    if recorder is not None:  # a build needs these values now
-        recorder.check_readable(source)
-        swap_recorder(None)
-        try:
-            return host_copy(source, dtype)
-        finally:
-            swap_recorder(recorder)
-    copy_view(&view, source)
-    copy = new_result(&view, dtype, NULL, DeviceId(HOST, 0), NUMPY, None).finish()
-    transfer(&view, source, NULL, None, True, None)
-    return copy
-
-
-cdef cnp.ndarray fetch(object array, object stream):
-    """The values of a small argument on the host, waiting for its device if need be."""
-    cdef View view
-    await_argument(array, stream)
-    _owner = read_source(array, &view)
-    if needs_ml_dtypes(view.element.scalar):
-        return host_copy(&view, dtype_of(FLOAT32))
-    if view.at.device.target == HOST and not view.negated:
-        return values_of(&view)
-    return host_copy(&view, <object>view.dtype)
-
-
-cdef object on_the_host(object argument, object stream):
-    """Fetch an array of any library; leave Python's own values for NumPy to interpret."""
-    return fetch(argument, stream) if is_array(argument) else argument
 
 
 cdef cnp.ndarray read_indices(object indices, bint allows_bool, object stream):
     """A private copy, as C-ordered int64."""
     cdef View view
-    await_argument(indices, stream)
-    _owner = read_source(indices, &view)
+    _owner = read_argument(indices, &view, stream)
     scalar = view.element.scalar
     if not size_of(&view) and isinstance(indices, (list, tuple, range)):
         return np.empty(np.shape(indices), np.int64)

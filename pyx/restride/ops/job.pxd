@@ -46,14 +46,17 @@ cdef class Job:
     cdef int add_step(self, object step) except -1
     cdef int end_batch(self) except -1
     cdef bint untangle(self) except -1
-    cdef list all_steps(self)
+    cdef list close(self)
     cdef int record(self) except -1
     cdef int run(self) except -1
 
 
-cdef int await_argument(object argument, object stream) except -1
 cdef Job new_job(Order order, object stream, bint fresh)
 cdef int transfer(
     const View* dst, const View* src, const Extras* extras, object extras_owner, bint fresh,
     object stream,
+) except -1
+cdef int transfer_knowing(
+    const View* dst, const View* src, const Extras* extras, object extras_owner, bint fresh,
+    bint overlaps, object stream,
 ) except -1

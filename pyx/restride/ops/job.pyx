@@ -5,12 +5,11 @@ import warnings
 import numpy as np
 
 cimport cython
-from libc.string cimport memset
 
 from restride.host.engine cimport run_move
 from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport read_ndarray
-from restride.interop.reading cimport device_use, is_array, read_source
+from restride.interop.reading cimport device_use
 from restride.interop.recording cimport builds, current_recorder
 from restride.ops.by_numpy cimport later_numpy_copy, numpy_copy
 from restride.ops.lowering cimport (
@@ -18,8 +17,9 @@ from restride.ops.lowering cimport (
 )
 from restride.plan.batch cimport new_batch
 from restride.plan.element cimport OPAQUE, Element, is_complex
-from restride.plan.move cimport Axis, Conversion, copy_move, plain_axis, simplify
+from restride.plan.move cimport Axis, simplify
 from restride.plan.overlap cimport may_overlap
+from restride.plan.packing cimport pack_source
 from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport HOST, broadcast, copy_view, on_host, same_memory, size_of
 from restride.runtime.dispatch cimport allocate_at, await_stream, run_batches
@@ -129,18 +129,7 @@ cdef class Job:
     cdef int set_aside(self, Move* move) except -1:
         """Copy what the Move reads to a temporary, and have it read that instead."""
         cdef Move snapshot
-        cdef extent_t size = move.src.element.size
-        cdef int position
-        cdef Axis* axis
-        copy_move(&snapshot, move)
-        memset(&snapshot.conversion, 0, sizeof(Conversion))
-        for position in range(move.rank):
-            axis = &move.axes[position]
-            repeats = axis.src == 0 and not axis.src_table
-            snapshot.axes[position] = plain_axis(1 if repeats else axis.extent, size, axis.src)
-            snapshot.axes[position].src_table = axis.src_table
-            axis.src, axis.src_table = 0 if repeats else size, NULL
-            size *= snapshot.axes[position].extent
+        cdef extent_t size = pack_source(&snapshot, move.src, move.axes, move.rank)
         if on_host(move.src.at.device):  # a temporary is not worth pinning
             move.src.at.device.target = HOST
         _owner = allocate_at(&move.src.at, size, self.stream)
@@ -187,10 +176,13 @@ cdef class Job:
             self.batch = free
         return free is not None
 
-    cdef list all_steps(self):
-        cdef list steps = self.steps + [self.batch] if self.batch.count else self.steps.copy()
+    cdef list close(self):
+        """Returns every step, sealed and in order. Nothing can be added afterwards."""
+        cdef list steps = self.steps
         if self.snapshots is not None:
-            steps.insert(len(self.steps) if self.order == IN_TURN else 0, self.snapshots)
+            steps.insert(len(steps) if self.order == IN_TURN else 0, self.snapshots)
+        if self.batch.count:
+            steps.append(self.batch)
         for step in steps:
             if type(step) is Batch:
                 (<Batch>step).seal()
@@ -201,7 +193,7 @@ cdef class Job:
         """Hand over the Moves, which are not merged, and the copies that are NumPy's."""
         cdef Array dst, src
         cdef Py_ssize_t position
-        for step in self.all_steps():
+        for step in self.close():
             if type(step) is Batch:
                 for position in range((<Batch>step).count):
                     self.recorder.add_move((<Batch>step).moves[position])
@@ -217,25 +209,15 @@ cdef class Job:
     cdef int run(self) except -1:
         if self.recorder is not None:
             return self.record()
-        cdef list batches = []
-        for step in self.all_steps():
-            if type(step) is Batch:
-                batches.append(step)
-            else:
-                run_batches(batches, self.stream, self.uses)
+        cdef list steps = self.close()
+        cdef Py_ssize_t position, start = 0
+        for position in range(len(steps)):
+            if type(steps[position]) is not Batch:
+                run_batches(steps[start:position], self.stream, self.uses)
                 await_stream(self.stream)
-                batches = []
-                step()
-        return run_batches(batches, self.stream, self.uses)
-
-
-cdef int await_argument(object argument, object stream) except -1:
-    """Before a small argument is fetched: `stream` may still be writing it, off the plain host."""
-    cdef View view
-    if stream is None or not is_array(argument):
-        return 0
-    _owner = read_source(argument, &view)
-    return 0 if view.at.device.target == HOST else await_stream(stream)
+                steps[position]()
+                start = position + 1
+        return run_batches(steps[start:] if start else steps, self.stream, self.uses)
 
 
 cdef Job new_job(Order order, object stream, bint fresh):
@@ -251,8 +233,16 @@ cdef int transfer(
     object stream,
 ) except -1:
     """Run one copy. The usual host copy makes no Python object on its way."""
-    cdef Move move
     cdef bint overlaps = not fresh and may_overlap(dst, src)
+    return transfer_knowing(dst, src, extras, extras_owner, fresh, overlaps, stream)
+
+
+cdef int transfer_knowing(
+    const View* dst, const View* src, const Extras* extras, object extras_owner, bint fresh,
+    bint overlaps, object stream,
+) except -1:
+    """The same for views with tables, whose strides do not show whether they overlap."""
+    cdef Move move
     if (
         stream is None and not overlaps and on_host(dst.at.device) and on_host(src.at.device)
         and way_to_copy(dst, src) == ONE_MOVE and size_of(dst) and dst.element.size

@@ -5,6 +5,7 @@ from operator import index
 import numpy as np
 
 cimport numpy as cnp
+from cpython.sequence cimport PySequence_Check
 
 from restride.interop.reading cimport hold, overrides_numpy, read_source
 from restride.interop.results cimport (
@@ -12,7 +13,7 @@ from restride.interop.results cimport (
 )
 from restride.ops.by_numpy cimport host_values, is_concrete
 from restride.ops.copying cimport check_casting
-from restride.ops.indices cimport fetch, on_the_host
+from restride.ops.fetching cimport fetch, on_the_host
 from restride.ops.inputs cimport END_TO_END, FLATTENED, STACKED, Inputs, Joint
 from restride.ops.job cimport DISJOINT, LAST_WINS, Job, new_job
 from restride.ops.lowering cimport ONE_MOVE, way_to_copy
@@ -100,6 +101,10 @@ cdef int check_room(const View* out, Inputs inputs) except -1:
     return 0
 
 
+cdef object numpys(Joint joint):
+    return np.stack if joint == STACKED else np.concatenate
+
+
 cdef object join(
     Joint joint, object arrays, object axis, object out, object dtype, object casting, object fill,
     object like, object stream,
@@ -109,20 +114,19 @@ cdef object join(
     cdef Result result
     cdef int order[MAX_RANK]
     cdef Py_ssize_t position
-    if not hasattr(arrays, "__getitem__") or isinstance(arrays, dict):
+    if not PySequence_Check(arrays):
         raise TypeError(f"the arrays must come in a sequence, not a {type(arrays).__name__}")
     inputs.joint, inputs.ragged, inputs.given = joint, fill is not None, list(arrays)
     if not inputs.given:
         raise ValueError("need at least one array to join")
     if out is not None and dtype is not None:
         raise TypeError(f"give out or dtype, not both; dtype is {dtype!r}")
-    by_numpy = np.stack if joint == STACKED else np.concatenate
     inputs.held = inputs.given.copy()
     for position, array in enumerate(inputs.given):
         if type(array) is not cnp.ndarray:
             inputs.held[position] = hold(array)
             if overrides_numpy(array) and fill is None:
-                return by_numpy(inputs.given, axis, out, dtype=dtype, casting=casting)
+                return numpys(joint)(inputs.given, axis, out, dtype=dtype, casting=casting)
     inputs.survey(axis)
     if out is not None:
         result = given_result(out, &view, NULL if inputs.ragged else &inputs.result)
@@ -136,7 +140,7 @@ cdef object join(
             )
         if dtype is not None and not is_concrete(as_dtype(dtype)) and fill is None:
             values = [host_values(array) for array in inputs.held]
-            return by_numpy(values, axis, dtype=dtype, casting=casting)
+            return numpys(joint)(values, axis, dtype=dtype, casting=casting)
         copy_view(&view, &inputs.result)
         inputs.memory_order(order)
         dtype = inputs.result_dtype() if dtype is None else as_dtype(dtype)

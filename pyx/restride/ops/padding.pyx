@@ -14,7 +14,7 @@ from restride.interop.results cimport (
 )
 from restride.ops.by_numpy cimport values_of
 from restride.ops.copying cimport check_casting
-from restride.ops.indices cimport on_the_host
+from restride.ops.fetching cimport on_the_host
 from restride.ops.job cimport DISJOINT, Job, new_job
 from restride.ops.scalars cimport constant_like
 from restride.plan.overlap cimport may_overlap

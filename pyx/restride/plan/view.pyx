@@ -4,8 +4,14 @@ from operator import index
 
 from numpy.exceptions import AxisError
 
+from libc.stdint cimport uint64_t
+
 from restride.plan.element cimport read_element
 from restride.plan.sizes cimport add_overflows, magnitude, mul_overflows
+
+
+cdef extern from "Python.h":
+    Py_ssize_t PyNumber_AsSsize_t(object number, PyObject* error) except? -1  # NULL: it saturates
 
 # No memory is this large, and sums of a few such spans still fit in 64 bits.
 cdef int64_t LARGEST_SPAN = <int64_t>1 << 60
@@ -76,10 +82,10 @@ cdef int check_sizes(const View* view) except -1:
 
 
 cdef int normalize_axis(object axis, int rank) except -1:
-    axis = index(axis)
-    if not -rank <= axis < rank:
-        raise AxisError(axis, rank)
-    return axis + rank if axis < 0 else axis
+    cdef Py_ssize_t position = PyNumber_AsSsize_t(axis, NULL)
+    if not -rank <= position < rank:
+        raise AxisError(index(axis), rank)
+    return position + rank if position < 0 else position
 
 
 cdef void sort_axes(const View* view, int* order) noexcept nogil:
@@ -137,14 +143,19 @@ cdef int broadcast(View* view, const View* target) except -1:
 
 cdef int permute(View* view, object axes) except -1:
     cdef View before
-    cdef int axis, source
-    cdef list order = [normalize_axis(given, view.rank) for given in axes]
-    if len(order) != view.rank or len(set(order)) != view.rank:
-        raise ValueError(f"axes {tuple(axes)} do not name each of {view.rank} dimensions once")
+    cdef int source, axis = 0
+    cdef uint64_t named = 0
     copy_view(&before, view)
-    for axis, source in enumerate(order):
+    for given in axes:
+        source = normalize_axis(given, view.rank)
+        if named >> source & 1:
+            break
         view.shape[axis], view.strides[axis] = before.shape[source], before.strides[source]
-    return 0
+        named, axis = named | <uint64_t>1 << source, axis + 1
+    else:
+        if axis == view.rank:
+            return 0
+    raise ValueError(f"axes {tuple(axes)} do not name each of {view.rank} dimensions once")
 
 
 cdef int insert_axis(View* view, int axis, extent_t extent, stride_t stride) except -1:

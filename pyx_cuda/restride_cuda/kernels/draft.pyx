@@ -9,6 +9,7 @@ from restride.plan.element cimport FLOAT32, Element, element_of
 from restride.plan.move cimport (
     Conversion, Side, copy_move, element_count, footprint, plain_axis, simplify,
 )
+from restride.plan.packing cimport pack_source
 from restride.plan.planner cimport operands_vary, plan_move
 from restride.plan.sizes cimport ceil_div, round_up, stride_t
 from restride.plan.view cimport HOST, DeviceId, Location, Span, View, span_of
@@ -120,24 +121,14 @@ cdef extent_t add_values(
     Returns its position, which `spare` more elements can follow.
     """
     cdef Move packing
-    cdef extent_t size = element.size, position
-    cdef int axis
-    for axis in range(rank):
-        repeats = not axes[axis].src and not axes[axis].src_table
-        packing.axes[axis] = plain_axis(1 if repeats else axes[axis].extent, size, axes[axis].src)
-        packing.axes[axis].src_table = axes[axis].src_table
-        axes[axis].src, axes[axis].src_table = 0 if repeats else size, NULL
-        size *= packing.axes[axis].extent
-    position = reserve(draft, size + spare * element.size)
+    cdef Side values = Side(Location(DeviceId(HOST, 0), NULL, <size_t>source, NULL), element)
+    cdef extent_t size = pack_source(&packing, values, axes, rank)
+    cdef extent_t position = reserve(draft, size + spare * element.size)
     if position and not rank:
         memcpy(draft.data + position, source, size)
     elif position:
-        packing.dst = Side(
-            Location(DeviceId(HOST, 0), NULL, <size_t>draft.data + position, NULL), element
-        )
-        packing.src = Side(Location(DeviceId(HOST, 0), NULL, <size_t>source, NULL), element)
-        packing.rank = rank
-        memset(&packing.conversion, 0, sizeof(Conversion))
+        packing.dst = values
+        packing.dst.at.offset = <size_t>draft.data + position
         simplify(&packing)
         run_move(&packing)
     return position

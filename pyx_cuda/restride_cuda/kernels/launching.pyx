@@ -134,7 +134,7 @@ cdef class Launcher:
 
     cdef int add(self, const Move* move, Draft* draft) except -1:
         """`draft` is only room to work in."""
-        start_draft(draft, move, is_constant(move))
+        start_draft(draft, move, reads_the_host(move))
         shape_draft(draft)
         if draft.oversized:
             return self.add_halves(move, draft)
@@ -188,7 +188,7 @@ cdef int launch_moves(Move** moves, Py_ssize_t count, bint ordered, Queue stream
         PyMem_Free(draft.data)
 
 
-cdef inline bint is_constant(const Move* move) noexcept:
+cdef inline bint reads_the_host(const Move* move) noexcept:
     return move.src.at.device.target == HOST
 
 
@@ -196,7 +196,7 @@ cdef str describe_kernel(const Move* move):
     cdef Draft draft
     draft.data, draft.data_capacity = NULL, 0
     try:
-        start_draft(&draft, move, is_constant(move))
+        start_draft(&draft, move, reads_the_host(move))
         shape_draft(&draft)
         blocks = "in several parts" if draft.oversized else f"{draft.blocks} blocks"
         return f"{describe_plan(&draft.plan)}\nlaunch: {name_of(variant_of(&draft))}, {blocks}"
