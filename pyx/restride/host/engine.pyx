@@ -8,7 +8,9 @@ from libc.stdint cimport int64_t
 
 from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
 from restride.host.boxes cimport choose_boxes
+from restride.host.boxing cimport Boxing, cut_box
 from restride.host.nest cimport copy_if_simple
+from restride.host.paging cimport choose_paging, page_in, page_out
 from restride.host.pool cimport nanoseconds, run_together
 from restride.host.schedule cimport PICKS
 from restride.host.tasks cimport (
@@ -16,7 +18,7 @@ from restride.host.tasks cimport (
 )
 from restride.host.thresholds cimport threads_for, thresholds
 from restride.host.workspace cimport prepare_workspace
-from restride.plan.move cimport Axis, element_count, src_offset, traffic_of
+from restride.plan.move cimport Axis, element_count, simplify, src_offset, traffic_of
 from restride.plan.planner cimport describe_plan
 from restride.plan.sizes cimport CACHE_LINE, extent_t, magnitude
 
@@ -158,6 +160,39 @@ cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic
     return 0
 
 
+cdef int run_paged(const Boxing* boxing) except -1:
+    cdef Move box
+    cdef Move* moves = &box
+    cdef Task task
+    cdef extent_t number
+    for number in range(boxing.count):
+        cut_box(&box, boxing, number)
+        simplify(&box)
+        with nogil:
+            page_in(&box)
+        run_large(&task, &moves, 1, traffic_of(&box))
+        with nogil:
+            page_out(&box)
+        PyErr_CheckSignals()
+    return 0
+
+
+cdef bint is_paged(Boxing* boxing, const Move* move) noexcept:
+    if traffic_of(move) < thresholds.paging:
+        return False
+    with nogil:
+        return choose_paging(boxing, move)
+
+
+cdef bint any_is_paged(Batch batch) noexcept:
+    cdef Boxing boxing
+    cdef Py_ssize_t position
+    for position in range(batch.count):
+        if is_paged(&boxing, batch.moves[position]):
+            return True
+    return False
+
+
 cdef inline bint is_small(extent_t traffic) noexcept nogil:
     return traffic < min(GIL_BYTES, thresholds.streaming, thresholds.per_thread)
 
@@ -166,6 +201,9 @@ cdef int run_move(const Move* move) except -1:
     """Run a simplified Move whose two sides share no byte."""
     cdef extent_t traffic = traffic_of(move)
     cdef Task task
+    cdef Boxing boxing
+    if is_paged(&boxing, move):
+        return run_paged(&boxing)
     if not is_small(traffic):
         return run_large(&task, <Move**>&move, 1, traffic)
     if not copy_if_simple(move):
@@ -178,7 +216,7 @@ cdef int run_batch(Batch batch) except -1:
     cdef Batch free = None if is_small(batch.traffic) else batch.unordered()
     cdef Py_ssize_t position
     cdef Task* tasks
-    if free is None:
+    if free is None or free.traffic >= thresholds.paging and any_is_paged(free):
         for position in range(batch.count):
             run_move(batch.moves[position])
         return 0
@@ -238,7 +276,7 @@ cdef str describe_move(const Move* move):
     cdef bint boxed = may_stream and choose_boxes(&worker.boxes, &worker.space)
     cdef bint streams = boxed or worker.space.schedule.tiling.streams
     cdef bint picks = not boxed and worker.space.schedule.tiling.method == PICKS
-    cdef extent_t count = worker.boxes.count if boxed else worker.space.schedule.tiles
+    cdef extent_t count = worker.boxes.boxing.count if boxed else worker.space.schedule.tiles
     return (
         f"{describe_plan(&worker.space.schedule.plan)}\n"
         f"{'boxes' if boxed else 'tiles'}: {count}{', permuted by the line' if picks else ''}\n"

@@ -1,4 +1,4 @@
-/* Atomics and CPU queries, which Cython has no syntax for. */
+/* Atomics, CPU queries and a system constant, which Cython has no syntax for. */
 #include <stdint.h>
 
 #define atomic_get(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
@@ -6,6 +6,12 @@
 #define atomic_add(p, value) __atomic_fetch_add(p, value, __ATOMIC_SEQ_CST)
 #define atomic_swap(p, value) __atomic_exchange_n(p, value, __ATOMIC_SEQ_CST)
 #define atomic_replace(p, old, value) __sync_bool_compare_and_swap(p, old, value)
+
+#if defined(__linux__)
+#define ADVICE_EVICT_FIRST 20 /* MADV_COLD, which older headers lack and older kernels refuse */
+#else
+#define ADVICE_EVICT_FIRST 0 /* MADV_NORMAL */
+#endif
 
 #if defined(__x86_64__)
 #define cpu_relax() __builtin_ia32_pause()

@@ -219,7 +219,7 @@ cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint strea
             worker.prepared = task.moves[0]
             prepare_workspace(&worker.space, worker.prepared, streams)
             worker.boxed = streams and choose_boxes(&worker.boxes, &worker.space)
-        total = worker.boxes.count if worker.boxed else worker.space.schedule.tiles
+        total = worker.boxes.boxing.count if worker.boxed else worker.space.schedule.tiles
         first, stop = share(total, chunk, task.chunks), share(total, chunk + 1, task.chunks)
         if worker.boxed:
             run_boxes(&worker.boxes, &worker.space, worker.band, first, stop)

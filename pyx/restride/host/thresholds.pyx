@@ -17,5 +17,6 @@ def swap_thresholds(streaming, per_thread):
     return previous
 
 
+thresholds.paging = 128 << 20
 # Other cores use the last-level cache too, so a copy cannot count on all of it.
 swap_thresholds(min(last_level_cache_bytes(), 64 << 20) * 5 // 8, 256 << 10)
