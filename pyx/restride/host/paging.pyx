@@ -43,15 +43,14 @@ cdef bint is_on_disk(const Move* move) noexcept nogil:
     cdef long before = pages_read()
     cdef extent_t step
     cdef stride_t dst, src
-    cdef volatile char byte, nothing = 0
+    cdef volatile char nothing = 0
     cdef int sample, position
     for sample in range(SAMPLES):
         dst, src = move.dst.at.offset, move.src.at.offset
         for position in range(move.rank):
             step = move.axes[position].extent * (2 * sample + 1) // (2 * SAMPLES)
             dst, src = dst + step * move.axes[position].dst, src + step * move.axes[position].src
-        byte = (<const char*>src)[0]
-        atomic_add_byte(<char*>dst, nothing)
+        atomic_add_byte(<char*>dst, (<const char*>src)[0] & nothing)
     return pages_read() > before
 
 
@@ -84,7 +83,7 @@ cdef void page_in(const Move* box) noexcept nogil:
 
 
 cdef void page_out(const Move* box) noexcept nogil:
-    """Have this box's pages evicted before the next one's. Written ones must reach the disk first."""
+    """Have its pages evicted before the next box's. Written ones must reach the disk first."""
     cdef View view
     cdef Span span
     cdef int written
