@@ -204,9 +204,11 @@ cdef bint repays_gaps(const Plan* plan) noexcept nogil:
 
 cdef void tile_groups(Tiling* tiling, Plan* plan) noexcept nogil:
     cdef extent_t item = plan.src_item
-    cdef bint gapped = span_across(plan) != extent_of(plan.axes + plan.along, plan.across) * item
     cdef bint zips = plan.kind == TILES and (item <= 8 or item == LANE)
-    if zips and gapped:
+    cdef bint gapped = zips and (  # other kinds may have tables, whose strides would overflow
+        span_across(plan) != extent_of(plan.axes + plan.along, plan.across) * item
+    )
+    if gapped:
         zips = repays_gaps(plan)
     if not zips:
         prefer_long_rows(plan)
