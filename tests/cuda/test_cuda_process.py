@@ -98,6 +98,15 @@ def test_a_forked_child_keeps_to_the_host_and_calls_no_destructor(standin):
     assert run_python(code, **standin, PYTHONWARNINGS="ignore").count("'spawn'") == 2
 
 
+def test_exit_with_work_queued(standin):
+    code = """
+        import sys, scenarios
+        sys.stderr = sys.stdout  # where an error in a destructor would show
+        scenarios.exit_with_work_queued("cuda")
+    """
+    assert run_python(code, **standin) == "leaving"
+
+
 def test_a_sticky_error_is_raised_by_every_later_call_and_spares_the_host(standin):
     code = """
         import numpy as np, restride as rs
