@@ -196,7 +196,7 @@ cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int widt
     for i in range(LANE):
         spreads[i] = i // width * size + i % width
     for i in range(VECTOR_BYTES // width):
-        for byte in range(size):
+        for byte in range(min(size, width)):
             closes[i * size + byte] = i * width + byte
     for i in range(LANES):
         lanes[i] = i * side * size

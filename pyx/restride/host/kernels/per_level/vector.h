@@ -75,7 +75,7 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #ifndef MASKS /* then these serve only for whole vectors, and the picks not at all */
 #define MASKS 0
 #define load_some(p, bytes) load(p)
-#define store_some(p, v, bytes) store(p, v)
+#define store_some(p, v, bytes) ((void)(bytes), store(p, v))
 #define pick(into, bytes, v, from) (into)
 #define pick_of_two(a, b, from) (a)
 #endif
