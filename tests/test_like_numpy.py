@@ -56,12 +56,20 @@ def test_copyto():
         src = pick(rng, [src] * 6 + [3, 300, -1, 2.5, 1j, True, np.float32(2), src.tolist()])
         casting = pick(rng, CASTINGS)
         where = rng.random(shape[1:]) < 0.5 if rng.random() < 0.1 else True
+        if 0 in shape:  # with a mask, NumPy 2.4 touches the memory of some empty arrays
+            where = True
         compare_into(
             rng,
             shape,
             pick(rng, DTYPES[:11]),
             lambda library, out, given=(src, casting, where): library.copyto(out, *given),
         )
+
+
+def test_an_empty_masked_copy_touches_no_memory():
+    dst = rs.Array.from_pointer(512, (3, 16, 0), "f4", (-68, 4, -4))
+    src = rs.Array.from_pointer(512, (3, 16, 0), "?", (0, 2, 2))
+    assert rs.copyto(dst, src, where=np.zeros((16, 0), bool)) is None
 
 
 def test_copy():
