@@ -38,7 +38,7 @@ def test_any_layout_at_any_width(level, path):
 def test_few_channels_along_a_long_axis(level, path):
     for rng in trials(300):
         dtype = f"V{pick(rng, [1, 1, 1, 2, 3, 4, 8])}"
-        shape = [rng.integers(1, 4), rng.integers(1, 6000), *rng.integers(1, 7, rng.integers(3))]
+        shape = [rng.integers(1, 4), rng.integers(1, 12000), *rng.integers(1, 7, rng.integers(3))]
         src, _ = random_view(rng, shape, dtype, repeats=True)
         check_copy(*random_view(rng, shape, dtype), src)
 

@@ -42,6 +42,8 @@ static __m512i permute_two(__m512i a, __m512i from, __m512i b) {
     EACH_BYTE(&v, ~0ULL, BYTE(from, i) & 64 ? BYTE(b, BYTE(from, i)) : BYTE(a, BYTE(from, i)));
     return v;
 }
+#define _mm512_mask_blend_epi8 simde_mm512_mask_blend_epi8
+#define _mm512_movepi8_mask simde_mm512_movepi8_mask
 #define _mm512_maskz_loadu_epi8 load_masked
 #define _mm512_mask_storeu_epi8 store_masked
 #define _mm512_mask_permutexvar_epi8 permute_masked

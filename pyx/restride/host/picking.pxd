@@ -7,3 +7,7 @@ cdef extent_t choose_pick_period(const Plan* plan, extent_t most_bytes) noexcept
 cdef bint build_picks(
     Pattern* pattern, const Plan* plan, const stride_t* planes, double rival
 ) noexcept nogil
+cdef extent_t shared_period(const Plan* plan) noexcept nogil
+cdef bint build_shared_picks(
+    Pattern* pattern, const Plan* plan, const stride_t* planes
+) noexcept nogil

@@ -4,20 +4,17 @@ They cover one period of the long axis. A piece is up to 64 bytes of output, pic
 windows of 64 bytes. Masks keep reads and writes to the very bytes that are wanted.
 """
 
-from libc.stdint cimport INT64_MAX, uint64_t
+from libc.stdint cimport INT64_MAX
 
 from restride.host.costs cimport cost_of_picks
 from restride.host.kernels.table cimport (
-    MOST_PICKED_WINDOWS, MOST_PIECES, Picks, Piece, Window, first_bytes,
+    MOST_PICKED_WINDOWS, MOST_PIECES, MOST_SHARED, Picks, Piece, Window, first_bytes,
 )
 from restride.host.offsets cimport SOURCE, list_offsets
 from restride.plan.move cimport Axis, plain_axis
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, round_up
+from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, gcd, round_up
 
-
-cdef extern from *:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits) noexcept nogil
 
 cdef enum:
     ENOUGH_PIECES = 12  # a longer period takes longer to list than it saves
@@ -44,58 +41,85 @@ cdef extent_t choose_pick_period(const Plan* plan, extent_t most_bytes) noexcept
     return best
 
 
-cdef int add_windows(Picks* picks, int count, const stride_t* wanted, int size) noexcept nogil:
-    """Cover the bytes that the next piece wants, lowest first. Returns the new count of windows."""
-    cdef uint64_t left = first_bytes(size), bytes
-    cdef stride_t lowest = INT64_MAX, start, within
+cdef extent_t shared_period(const Plan* plan) noexcept nogil:
+    """The fewest steps that make whole lines, if those are few enough to share windows; else 0."""
+    cdef const Axis* long_axis = &plan.axes[plan.along - 1]
+    cdef extent_t cell = extent_of(plan.axes, plan.along - 1) * plan.src_item
+    cdef extent_t steps = CACHE_LINE // gcd(cell, CACHE_LINE)
+    cdef extent_t size = steps * cell * extent_of(long_axis + 1, plan.across)
+    return steps if size <= MOST_SHARED * CACHE_LINE and steps <= long_axis.extent else 0
+
+
+cdef void list_sources(stride_t* wanted, Pattern* pattern, const Plan* plan) noexcept nogil:
+    """Where each byte of one period's output comes from."""
+    cdef Axis axes[MAX_RANK + 3]
+    cdef int rank = plan.along + plan.across, position
+    axes[0] = plain_axis(plan.src_item, 0, 1)
+    for position in range(rank):
+        axes[position + 1] = plan.axes[position]
+    pattern.src_step, pattern.out_step = axes[plan.along].src, extent_of(axes, plan.along)
+    axes[plan.along].extent = pattern.period
+    pattern.picks.size = extent_of(axes, rank + 1)
+    list_offsets(wanted, axes, rank + 1, SOURCE, 0, pattern.picks.size)
+
+
+cdef int cover(
+    Window* windows, int most, char* sources, const stride_t* wanted, int count, bint numbered
+) noexcept nogil:
+    """Choose windows for these bytes, lowest first. Returns how many, or more than `most`."""
+    cdef stride_t start = INT64_MAX, next, within
     cdef Window window
-    cdef int byte
-    for byte in range(size):
-        lowest = min(lowest, wanted[byte])
-    while left and count < MOST_PICKED_WINDOWS:
-        start, lowest, bytes = lowest, INT64_MAX, left
-        window = Window(start, 0, 0)
-        while bytes:
-            byte, bytes = lowest_bit(bytes), bytes & (bytes - 1)
+    cdef int made = 0, byte
+    for byte in range(count):
+        start = min(start, wanted[byte])
+    while start != INT64_MAX and made < most:
+        window, next = Window(start, 0, 0), INT64_MAX
+        for byte in range(count):
             within = wanted[byte] - start
-            if within < CACHE_LINE:
+            if 0 <= within < CACHE_LINE:
                 window.read |= 1ULL << within
-                window.taken |= 1ULL << byte
-                picks.sources[picks.count][byte] = within
-            else:
-                lowest = min(lowest, wanted[byte])
-        picks.windows[count] = window
-        left, count = left & ~window.taken, count + 1
-    return count + (left != 0)
+                window.taken |= 1ULL << byte % CACHE_LINE
+                sources[byte] = within + numbered * made * CACHE_LINE
+            next = min(next, wanted[byte] if within >= CACHE_LINE else INT64_MAX)
+        windows[made], made, start = window, made + 1, next
+    return made + (start != INT64_MAX)
+
+
+cdef bint build_shared_picks(
+    Pattern* pattern, const Plan* plan, const stride_t* planes
+) noexcept nogil:
+    """`planes` says where each one's output starts. False if it takes too many windows."""
+    cdef Picks* picks = &pattern.picks
+    cdef stride_t wanted[MOST_SHARED * CACHE_LINE]
+    cdef int piece
+    list_sources(wanted, pattern, plan)
+    cdef extent_t lines = pattern.period * pattern.out_step // CACHE_LINE
+    picks.count = picks.size // CACHE_LINE
+    for piece in range(picks.count):
+        picks.pieces[piece].start = planes[piece // lines] + piece % lines * CACHE_LINE
+    picks.shared = cover(picks.windows, MOST_SHARED, <char*>picks.sources, wanted, picks.size, True)
+    return picks.shared <= MOST_SHARED
 
 
 cdef bint build_picks(
     Pattern* pattern, const Plan* plan, const stride_t* planes, double rival
 ) noexcept nogil:
-    """`planes` says where each one's output starts. False if `rival` is the lower cost."""
+    """The same, with windows for each piece. False if `rival` is the lower cost."""
     cdef Picks* picks = &pattern.picks
-    cdef Axis axes[MAX_RANK + 2]
-    cdef stride_t items[MOST_PIECES * CACHE_LINE]
-    cdef stride_t wanted[CACHE_LINE]
-    cdef int rank = plan.along + plan.across, position, windows = 0, byte, size
-    cdef extent_t item = plan.src_item, listed = 0, within = 0, start, plane
-    for position in range(rank):
-        axes[position] = plan.axes[position]
-    pattern.src_step = axes[plan.along - 1].src
-    pattern.out_step = extent_of(axes, plan.along - 1) * item
-    axes[plan.along - 1] = plain_axis(pattern.period, 0, pattern.src_step)
-    list_offsets(items, axes, rank, SOURCE, 0, extent_of(axes, rank))
-    picks.count, picks.size = 0, extent_of(axes, rank) * item
+    cdef stride_t wanted[MOST_PIECES * CACHE_LINE]
+    cdef int windows = 0, size
+    cdef extent_t start, plane
+    list_sources(wanted, pattern, plan)
+    picks.count = picks.shared = 0
     cdef extent_t plane_bytes = pattern.period * pattern.out_step
     cdef double allowed = rival * plane_bytes / round_up(plane_bytes, CACHE_LINE)  # for a piece
     for plane in range(picks.size // plane_bytes):
         for start in range(0, plane_bytes, 64):
             size = min(plane_bytes - start, CACHE_LINE)
-            for byte in range(size):
-                wanted[byte], within = items[listed] + within, within + 1
-                if within == item:
-                    listed, within = listed + 1, 0
-            windows = add_windows(picks, windows, wanted, size)
+            windows += cover(
+                picks.windows + windows, MOST_PICKED_WINDOWS - windows, picks.sources[picks.count],
+                wanted + plane * plane_bytes + start, size, False,
+            )
             picks.pieces[picks.count] = Piece(planes[plane] + start, first_bytes(size), windows)
             picks.count += 1
             if windows > MOST_PICKED_WINDOWS:

@@ -7,7 +7,7 @@ from restride.host.cuts cimport cut, cut_at_lines
 from restride.host.kernels.table cimport MOST_PIECES, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
-from restride.host.picking cimport build_picks, choose_pick_period
+from restride.host.picking cimport build_picks, build_shared_picks, choose_pick_period, shared_period
 from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
@@ -64,27 +64,49 @@ cdef const stride_t* lay_out_planes(Schedule* schedule, stride_t* in_buffer) noe
     return in_buffer
 
 
+cdef const stride_t* fit_bursts(
+    Schedule* schedule, Method method, extent_t period, stride_t* in_buffer
+) noexcept nogil:
+    """Cut a shuffle's long axis, and lay out its planes. Lanes find their period afterwards."""
+    cdef const Plan* plan = &schedule.plan
+    cdef const Axis* long_axis = &plan.axes[plan.along - 1]
+    cdef extent_t size = extent_of(plan.axes, plan.along - 1) * plan.src_item
+    fit_long_row(schedule, method, long_axis.extent, size, long_axis.dst)
+    if period:
+        schedule.pattern.period = period
+        schedule.burst = round_up(burst_of(schedule, size), 4 * period)
+    return lay_out_planes(schedule, in_buffer)
+
+
+cdef bint fit_pattern(Schedule* schedule, double rival) noexcept nogil:
+    """With a `rival` cost, it has to be whole lines, and to cost less than that."""
+    cdef const Plan* plan = &schedule.plan
+    cdef Pattern* pattern = &schedule.pattern
+    cdef stride_t in_buffer[MOST_PLANES]
+    cdef extent_t period = 0
+    if kernels.has_masks and traffic_of(plan.move) >= PICKED_TRAFFIC:
+        period = shared_period(plan)
+    if period and build_shared_picks(pattern, plan, fit_bursts(schedule, PICKS, period, in_buffer)):
+        return True
+    if not rival:
+        return build_pattern(pattern, plan, fit_bursts(schedule, SHUFFLES, 0, in_buffer))
+    period = choose_pick_period(plan, picked_bytes(plan.move))
+    return build_picks(pattern, plan, fit_bursts(schedule, PICKS, period, in_buffer), rival)
+
+
 cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
-    """`rival` is 0 for lanes; whole lines are used if they cost less than that."""
     cdef const Plan* plan = &schedule.plan
     cdef const Axis* long_axis = &plan.axes[plan.along - 1]
     cdef const Axis* outer = long_axis + 1 + plan.across
     cdef Tiling* tiling = &schedule.tiling
-    cdef Pattern* pattern = &schedule.pattern
+    cdef const Pattern* pattern = &schedule.pattern
     cdef Planes* planes = &schedule.planes
-    cdef stride_t in_buffer[MOST_PLANES]
     cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item
     planes.count, planes.cell_elements = extent_of(long_axis + 1, plan.across), cell * plan.run
-    # Inside the cache the hardware keeps up with so few rows, but not with masked stores.
-    tiling.looks_ahead &= tiling.streams or rival > 0
-    fit_long_row(schedule, PICKS if rival else SHUFFLES, long_axis.extent, size, long_axis.dst)
-    if rival:
-        pattern.period = choose_pick_period(plan, picked_bytes(plan.move))
-        schedule.burst = round_up(burst_of(schedule, size), 4 * pattern.period)
-        if not build_picks(pattern, plan, lay_out_planes(schedule, in_buffer), rival):
-            return False
-    elif not build_pattern(pattern, plan, lay_out_planes(schedule, in_buffer)):
+    if not fit_pattern(schedule, rival):
         return False
+    # Inside the cache the hardware keeps up with so few rows, unless tables give the addresses.
+    tiling.looks_ahead &= tiling.streams or tiling.method == PICKS and not pattern.picks.shared
     if tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer):
         tiling.repeats, size = True, size * long_axis.extent * planes.count
         tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)

@@ -11,6 +11,7 @@ cdef enum:
     LANE = 16
     MOST_WINDOWS = 16
     MOST_PIECES = 64
+    MOST_SHARED = 4  # windows, and pieces that share them
     MOST_PICKED_WINDOWS = 8 * MOST_PIECES
     CONVERTED_AT_ONCE = 1024  # elements; every stage's output stays in L1
     PLAIN_SCALARS = 14  # Scalar up to FLOAT64: those that C has
@@ -63,6 +64,7 @@ cdef struct Piece:  # a line's length of output
 cdef struct Picks:
     char sources[MOST_PIECES][CACHE_LINE]  # where each byte of a piece is in its window
     int count
+    int shared  # if not 0, all pieces are whole lines, and pick from these many windows, end to end
     extent_t size  # of the output
     Piece pieces[MOST_PIECES]
     Window windows[MOST_PICKED_WINDOWS]

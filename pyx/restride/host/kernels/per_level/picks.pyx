@@ -4,9 +4,9 @@ from libc.stdint cimport uint64_t
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, load, load_some, pick, store_some, vector_t,
+    MASKS, by_top_bit, load, load_some, pick, pick_of_two, store, store_some, vector_t,
 )
-from restride.host.kernels.table cimport Pattern, Picks, Rows, Window, kernels
+from restride.host.kernels.table cimport MOST_SHARED, Pattern, Picks, Rows, Window, kernels
 from restride.plan.sizes cimport extent_t, stride_t
 
 
@@ -44,7 +44,7 @@ cdef inline void pick_periods(const Periods* periods, const Picks* picks) noexce
             store_some(periods.out[i] + start, pieces[i], written)
 
 
-cdef void pick_rows(const Rows* rows, const Pattern* pattern, Lookahead* ahead) noexcept nogil:
+cdef void pick_listed(const Rows* rows, const Pattern* pattern, Lookahead* ahead) noexcept nogil:
     """The last period of a row steps back to end with it, and the very last may be repeated."""
     cdef Periods periods
     cdef char* out = rows.out
@@ -52,7 +52,7 @@ cdef void pick_rows(const Rows* rows, const Pattern* pattern, Lookahead* ahead) 
     cdef extent_t period = pattern.period, last = rows.steps - period, step = 0, left = rows.count
     cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step
     cdef int i
-    while MASKS and left:
+    while left:
         for i in range(TOGETHER):
             periods.out[i], periods.src[i] = out + step * out_step, src + step * src_step
             if step < last:
@@ -63,6 +63,72 @@ cdef void pick_rows(const Rows* rows, const Pattern* pattern, Lookahead* ahead) 
                 left = 0
         fetch_ahead(ahead, TOGETHER * pattern.picks.size)
         pick_periods(&periods, &pattern.picks)
+
+
+cdef inline void pick_shared_of(
+    const Rows* rows, const Pattern* pattern, int windows, int pieces
+) noexcept nogil:
+    """So small a pattern stays in registers."""
+    cdef const Picks* picks = &pattern.picks
+    cdef vector_t sources[MOST_SHARED]
+    cdef vector_t loaded[MOST_SHARED]
+    cdef vector_t piece
+    cdef Window window[MOST_SHARED]
+    cdef stride_t starts[MOST_SHARED]
+    cdef extent_t period = pattern.period, last = rows.steps - period, row, step
+    cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step
+    cdef char* out
+    cdef const char* src
+    cdef int i
+    for i in range(windows):
+        window[i] = picks.windows[i]
+    for i in range(pieces):
+        sources[i], starts[i] = load(picks.sources[i]), picks.pieces[i].start
+    for row in range(rows.count):
+        out, src, step = rows.out + row * rows.out_pitch, rows.src + row * rows.src_pitch, 0
+        while True:
+            for i in range(windows):
+                loaded[i] = load_some(src + step * src_step + window[i].start, window[i].read)
+            for i in range(pieces):
+                piece = pick_of_two(loaded[0], loaded[min(1, windows - 1)], sources[i])
+                if windows > 2:
+                    piece = by_top_bit(
+                        piece, pick_of_two(loaded[2], loaded[windows - 1], sources[i]), sources[i]
+                    )
+                store(out + step * out_step + starts[i], piece)
+            if step == last:
+                break
+            step = min(step + period, last)
+
+
+cdef inline void pick_shared(const Rows* rows, const Pattern* pattern, int windows) noexcept nogil:
+    if pattern.picks.count == 1:
+        pick_shared_of(rows, pattern, windows, 1)
+    elif pattern.picks.count == 2:
+        pick_shared_of(rows, pattern, windows, 2)
+    elif pattern.picks.count == 3:
+        pick_shared_of(rows, pattern, windows, 3)
+    else:
+        pick_shared_of(rows, pattern, windows, 4)
+
+
+cdef void pick_rows(const Rows* rows, const Pattern* pattern, Lookahead* ahead) noexcept nogil:
+    """A row needs at least one period."""
+    cdef int windows = pattern.picks.shared
+    if not MASKS:
+        return
+    if not windows:
+        pick_listed(rows, pattern, ahead)
+        return
+    fetch_ahead(ahead, rows.count * rows.steps * pattern.picks.size // pattern.period)
+    if windows == 1:
+        pick_shared(rows, pattern, 1)
+    elif windows == 2:
+        pick_shared(rows, pattern, 2)
+    elif windows == 3:
+        pick_shared(rows, pattern, 3)
+    else:
+        pick_shared(rows, pattern, 4)
 
 
 def install():

@@ -25,6 +25,7 @@ PRIMITIVE vector_t load_some(const char *p, uint64_t bytes) { return _mm512_mask
 PRIMITIVE void store_some(char *p, vector_t v, uint64_t bytes) { _mm512_mask_storeu_epi8(p, bytes, v); }
 PRIMITIVE vector_t pick(vector_t into, uint64_t bytes, vector_t v, vector_t from) { return _mm512_mask_permutexvar_epi8(into, bytes, from, v); }
 PRIMITIVE vector_t pick_of_two(vector_t a, vector_t b, vector_t from) { return _mm512_permutex2var_epi8(a, from, b); }
+PRIMITIVE vector_t by_top_bit(vector_t a, vector_t b, vector_t from) { return _mm512_mask_blend_epi8(_mm512_movepi8_mask(from), a, b); }
 #elif defined(__AVX2__)
 typedef __m256i vector_t;
 #define X86(name) _mm256_##name
@@ -78,6 +79,7 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #define store_some(p, v, bytes) ((void)(bytes), store(p, v))
 #define pick(into, bytes, v, from) (into)
 #define pick_of_two(a, b, from) (a)
+#define by_top_bit(a, b, from) (a)
 #endif
 #define VECTOR_BYTES ((int)sizeof(vector_t))
 #define LANES (VECTOR_BYTES / 16)

@@ -36,3 +36,4 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     void store_some(char* p, vector_t v, uint64_t bytes)
     vector_t pick(vector_t into, uint64_t bytes, vector_t v, vector_t sources)
     vector_t pick_of_two(vector_t a, vector_t b, vector_t sources)
+    vector_t by_top_bit(vector_t a, vector_t b, vector_t sources)  # `b` where it is set
