@@ -35,6 +35,29 @@ def test_any_layout_at_any_width(level, path):
         check_copy(*random_view(rng, shape, f"V{width}"), src)
 
 
+def test_the_same_layout_again_in_other_memory(level, path):
+    """A thread keeps its last schedule."""
+    for rng in trials(60):
+        dtype = np.dtype(pick(rng, ["u1", "u1", "i2", "S3", "f4"]))
+        shape = random_shape(rng, 100_000)
+        layouts = [random_view(rng, shape, dtype) for _ in range(2)]
+        for _ in range(3):
+            moved = []
+            for view, memory in layouts:
+                other = guarded_bytes(rng, memory.size)
+                start = view.ctypes.data - memory.ctypes.data
+                moved.append((np.ndarray(shape, dtype, other, start, view.strides), other))
+            check_copy(*moved[0], moved[1][0])
+
+
+def test_the_same_number_of_other_indices():
+    array = np.random.default_rng(0).integers(256, size=(300, 40), dtype=np.uint8)
+    for rng in trials(5):
+        for axis in (0, 0, 1, 1):
+            index = rng.integers(40, size=100)
+            assert_same(rs.take(array, index, axis), np.take(array, index, axis))
+
+
 def test_few_channels_along_a_long_axis(level, path):
     for rng in trials(300):
         dtype = f"V{pick(rng, [1, 1, 1, 2, 3, 4, 8])}"

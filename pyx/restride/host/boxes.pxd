@@ -2,14 +2,12 @@ from restride.host.boxing cimport Boxing
 from restride.host.fetching cimport Probes
 from restride.host.offsets cimport MOST_OFFSETS
 from restride.host.workspace cimport Workspace
-from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t, stride_t
 
 
 cdef struct Boxes:
     Boxing boxing
     stride_t readable_until
-    Move inner  # what the workspace is prepared for
     stride_t dst_runs[MOST_OFFSETS]
     Probes src_runs
     stride_t run_ends[2]

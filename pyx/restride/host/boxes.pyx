@@ -5,8 +5,6 @@ A box takes enough of every such axis for long runs on both sides, and is copied
 its own, into the cache, and streamed from there. A Move that fits the cache does better without.
 """
 
-from libc.string cimport memcmp
-
 from restride.host.boxing cimport Runs, cut_box, fit_boxes
 from restride.host.fetching cimport list_runs
 from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
@@ -14,9 +12,8 @@ from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport run_tiles
 from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets, stretch_of
 from restride.host.schedule cimport FILLS, Schedule
-from restride.host.tiling cimport readable_until
-from restride.host.workspace cimport prepare_workspace
-from restride.plan.move cimport Axis, copy_move, element_count, simplify, traffic_of
+from restride.host.workspace cimport prepare_workspace, readable_until
+from restride.plan.move cimport Axis, Move, copy_move, element_count, simplify, traffic_of
 from restride.plan.planner cimport SHUFFLE, Plan, extent_of, operands_vary
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK
 
@@ -52,7 +49,7 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space) noexcept nogil:
         return False
     if not fit_boxes(&boxes.boxing, whole, BOX_BYTES):
         return False
-    boxes.inner.rank, boxes.readable_until = -1, readable_until(whole)
+    boxes.readable_until = readable_until(whole)
     return boxing.size >= BOX_BYTES // 8 and boxing.runs.dst >= 4 * CACHE_LINE and (
         tiled.dst < SLIVER_BYTES and boxing.runs.dst >= 2 * tiled.dst
         or tiled.src < SLIVER_BYTES and boxing.runs.src >= 2 * tiled.src
@@ -60,7 +57,7 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space) noexcept nogil:
 
 
 cdef void copy_box(Boxes* boxes, Workspace* space, const Move* box, char* buffer) noexcept nogil:
-    """Copy a box densely into `buffer`. Boxes of one size share a schedule."""
+    """Copy a box densely into `buffer`."""
     cdef Move inner
     cdef stride_t stride = box.dst.element.size
     cdef int axis
@@ -70,13 +67,8 @@ cdef void copy_box(Boxes* boxes, Workspace* space, const Move* box, char* buffer
         inner.axes[axis].dst = stride
         stride *= inner.axes[axis].extent
     simplify(&inner)
-    cdef bint prepared = inner.rank == boxes.inner.rank and not memcmp(
-        inner.axes, boxes.inner.axes, inner.rank * sizeof(Axis)
-    )
-    copy_move(&boxes.inner, &inner)
-    if not prepared:
-        prepare_workspace(space, &boxes.inner, False)
-        space.schedule.tiling.readable_until = boxes.readable_until
+    prepare_workspace(space, &inner, False)
+    space.readable_until = boxes.readable_until
     run_tiles(space, 0, space.schedule.tiles)
 
 

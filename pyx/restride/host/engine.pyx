@@ -11,12 +11,12 @@ from restride.host.boxes cimport choose_boxes
 from restride.host.boxing cimport Boxing, cut_box
 from restride.host.nest cimport copy_if_simple
 from restride.host.paging cimport choose_paging, page_in, page_out
-from restride.host.pool cimport nanoseconds, run_together
+from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.schedule cimport PICKS
 from restride.host.tasks cimport (
     Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
-from restride.host.thresholds cimport threads_for, thresholds
+from restride.host.thresholds cimport thresholds
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport Axis, element_count, simplify, src_offset, traffic_of
 from restride.plan.planner cimport describe_plan
@@ -54,6 +54,10 @@ cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
     extent_t traffic
 
 table.use_default_level()
+
+
+cdef inline int threads_for(extent_t traffic) noexcept nogil:
+    return max(min(traffic // thresholds.per_thread, pool_size()), 1)
 
 
 cdef extent_t cache_needed(const Move* move) noexcept nogil:

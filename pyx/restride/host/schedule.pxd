@@ -42,7 +42,6 @@ cdef struct Tiling:
     bint staggers  # source rows are so nearly a power of two apart that they are fetched unevenly
     extent_t group  # columns that are transposed together
     bint in_phase  # the columns all start at the same place in a line
-    stride_t readable_until  # narrow rows that end before this address may be read past
 
 cdef struct Planes:  # of a shuffle
     extent_t count

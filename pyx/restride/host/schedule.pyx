@@ -7,7 +7,9 @@ from restride.host.cuts cimport cut, cut_at_lines
 from restride.host.kernels.table cimport MOST_PIECES, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
 from restride.host.pattern cimport build_pattern
-from restride.host.picking cimport build_picks, build_shared_picks, choose_pick_period, shared_period
+from restride.host.picking cimport (
+    build_picks, build_shared_picks, choose_pick_period, shared_period,
+)
 from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of

@@ -103,7 +103,7 @@ cdef void gather_strip(Workspace* space, const Tile* tile, const Strip* strip) n
     block.out, block.out_columns = &space.buffer[0], NULL
     block.head = 0 if strip.first else block.head
     if span < LANE and (
-        <stride_t>block.src + highest_offset(&space.src_rows) + 2 * LANE > tiling.readable_until
+        <stride_t>block.src + highest_offset(&space.src_rows) + 2 * LANE > space.readable_until
     ):
         stage_rows(space, &block, span)
     (kernels.transpose_odd if LANE % block.item else kernels.transpose)(&block, &space.ahead)

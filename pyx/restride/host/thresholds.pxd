@@ -8,5 +8,3 @@ cdef struct Thresholds:  # all count bytes read plus bytes written
     extent_t per_thread
 
 cdef Thresholds thresholds
-
-cdef int threads_for(extent_t traffic) noexcept nogil

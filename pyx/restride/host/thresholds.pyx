@@ -2,12 +2,6 @@
 
 from restride.host.machine import last_level_cache_bytes
 
-from restride.host.pool cimport pool_size
-
-
-cdef int threads_for(extent_t traffic) noexcept nogil:
-    return max(min(traffic // thresholds.per_thread, pool_size()), 1)
-
 
 def swap_thresholds(streaming, per_thread):
     """Set the sizes at which streaming and each further thread start. Returns the old ones."""

@@ -7,12 +7,10 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
 from restride.host.kernels.table cimport LANE, kernels
-from restride.host.offsets cimport SOURCE, Stretch, stretch_of
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
-from restride.host.thresholds cimport threads_for
 from restride.plan.move cimport Axis, traffic_of
 from restride.plan.planner cimport TILES, dst_address, extent_of
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up, stride_t
 
 
 cdef enum:
@@ -26,7 +24,6 @@ cdef enum:
     WIDE_ITEM_BYTES = 512
     L1_BYTES = 32 << 10
     L1_SETS = 64
-    PAGE_BYTES = 4096
 
 
 cdef bint is_dense_along(const Plan* plan) noexcept nogil:
@@ -66,16 +63,10 @@ cdef bint crowds(stride_t pitch) noexcept nogil:
     if magnitude(pitch) < 4 * CACHE_LINE:
         return False
     for row in range(L1_SETS):
-        sets |= 1ULL << (row * (magnitude(pitch) % PAGE_BYTES) // CACHE_LINE % L1_SETS)
+        sets |= 1ULL << (row * (magnitude(pitch) % (L1_SETS * CACHE_LINE)) // CACHE_LINE % L1_SETS)
     while sets:
         sets, count = sets & (sets - 1), count + 1
     return count <= L1_SETS // 8
-
-
-cdef stride_t readable_until(const Move* move) noexcept nogil:
-    """The end of the source, if none of its gaps could hold a page that is not there; else 0."""
-    cdef Stretch all = stretch_of(move.axes, move.rank, SOURCE, move.src.element.size, PAGE_BYTES)
-    return move.src.at.offset + all.start + all.size if all.axes + 1 == 1ULL << move.rank else 0
 
 
 cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept nogil:
@@ -89,12 +80,11 @@ cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept no
     return size // inner * inner
 
 
-cdef inline extent_t most_tile_bytes(const Plan* plan) noexcept nogil:
-    """Each thread should get several tiles."""
-    cdef extent_t traffic = traffic_of(plan.move), threads = threads_for(traffic)
-    if threads == 1:
-        return MOST_TILE_BYTES
-    return min(max(traffic // (16 * threads), LEAST_TILE_BYTES), MOST_TILE_BYTES)
+cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    """Several tiles for each thread that could work on the Move, however many there are."""
+    if not tiling.streams:
+        return MOST_TILE_BYTES // 4
+    return MOST_TILE_BYTES // (1 if traffic_of(plan.move) >= 512 * MOST_TILE_BYTES else 2)
 
 
 cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept nogil:
@@ -116,7 +106,7 @@ cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept no
     if tiling.rows.count > 1 and tiling.streams:  # a column shorter than a line cannot be streamed
         rows = all_rows - cut_start(&tiling.rows, tiling.rows.count - 1)
         tiling.rows.count -= rows * plan.dst_item < CACHE_LINE
-    columns = min(columns, max(most_tile_bytes(plan) // (tiling.rows.size * item), 1))
+    columns = min(columns, max(most_tile_bytes(tiling, plan) // (tiling.rows.size * item), 1))
     columns = ceil_div(all_columns, ceil_div(all_columns, columns))  # all about as wide
     if columns * plan.src_item > 4 * CACHE_LINE and plan.src_item < CACHE_LINE:
         columns = round_up(columns, CACHE_LINE // plan.src_item)
@@ -145,8 +135,6 @@ cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
     order_zips(tiling, plan)
-    if tiling.narrow:
-        tiling.readable_until = readable_until(plan.move)
     tiling.buffered |= (
         tiling.gapped
         or tiling.narrow

@@ -3,8 +3,8 @@ from restride.host.kernels.lookahead cimport Lookahead
 from restride.host.offsets cimport MOST_OFFSETS, Offsets
 from restride.host.output cimport Output
 from restride.host.schedule cimport Schedule
-from restride.plan.move cimport Move
-from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
+from restride.plan.move cimport Axis, Move
+from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, extent_t, stride_t
 
 
 cdef enum:
@@ -18,6 +18,18 @@ cdef struct Position:  # of a tile
     extent_t column_tile
     extent_t first_step  # of the first outer axis, if the tile repeats along it
     extent_t stop_step
+
+# With the axes, all that a schedule may depend on: threads that share a Move number its tiles by
+# their own schedules, and have to agree.
+cdef struct Layout:
+    extent_t rank
+    extent_t dst_size
+    extent_t src_size
+    extent_t dst_phase
+    extent_t converts
+    extent_t streams
+    extent_t vector_bytes
+    extent_t fetching
 
 # All that one thread needs to run a Move. The buffers come first to be aligned.
 cdef struct Workspace:
@@ -41,6 +53,10 @@ cdef struct Workspace:
     stride_t in_buffer[MOST_OFFSETS]  # where each column would be, if the tile were one strip
     stride_t in_converted[MOST_OFFSETS]
     stride_t in_staging[MOST_OFFSETS]  # and each row
+    stride_t readable_until  # narrow rows that end before this address may be read past
+    Layout layout
+    Axis axes[MAX_RANK + 2]
     Schedule schedule
 
+cdef stride_t readable_until(const Move* move) noexcept nogil
 cdef void prepare_workspace(Workspace* space, const Move* move, bint streams) noexcept nogil

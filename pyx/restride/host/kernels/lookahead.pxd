@@ -11,7 +11,7 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 cdef enum:
-    LEAD_LINES = 96
+    LEAD_LINES = 128
     STAGGER = 8
     RATE_BITS = 16
 
