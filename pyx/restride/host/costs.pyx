@@ -38,7 +38,8 @@ cdef double cost_of(const Schedule* schedule) noexcept nogil:
     """0 for the methods that copy long runs."""
     cdef const Tiling* tiling = &schedule.tiling
     cdef const Plan* plan = &schedule.plan
-    cdef extent_t item = plan.src_item, size = tiling.rows.size * item, span = span_across(plan)
+    cdef extent_t item = plan.src_item, size = tiling.rows.size * item
+    cdef extent_t span = span_across(plan) if tiling.method == ZIPS else tiling.columns.total * item
     cdef double cost
     if tiling.method == SHUFFLES:
         return 0.85 * cost_of_lanes(schedule)

@@ -11,14 +11,12 @@ cdef struct Probes:  # offsets that between them touch each line of some runs of
     extent_t size
     stride_t at[MOST_OFFSETS]
 
+cdef void add_stretch(Probes* probes, stride_t first, stride_t last) noexcept nogil
 cdef void probe(Probes* probes, const Offsets* starts, extent_t runs, extent_t size) noexcept nogil
 cdef void aim_along(
     Lookahead* ahead, const char* src, extent_t size, const char* next, extent_t work
 ) noexcept nogil
 cdef const stride_t* line_starts() noexcept nogil
-cdef void aim_at_stretch(
-    Lookahead* ahead, const char* start, extent_t size, extent_t work
-) noexcept nogil
 cdef Grid list_runs(
     Probes* starts, const char* base, const Axis* box, int rank, Field field, extent_t item,
     int walked,

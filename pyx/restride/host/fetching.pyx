@@ -1,6 +1,6 @@
 """Lists the cache lines that a Lookahead should fetch."""
 
-from restride.host.kernels.lookahead cimport LEAD_LINES, no_grid, start_cursor
+from restride.host.kernels.lookahead cimport LEAD_LINES, start_cursor
 from restride.host.offsets cimport Stretch, list_offsets, stretch_of, stride_in
 from restride.plan.planner cimport extent_of
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, magnitude
@@ -26,7 +26,7 @@ cdef inline extent_t lines_of(extent_t size) noexcept nogil:
     return ceil_div(size - 1, CACHE_LINE) + 1 if size > SELDOM_STRADDLES else 1
 
 
-cdef inline void add_stretch(Probes* probes, stride_t first, stride_t last) noexcept nogil:
+cdef void add_stretch(Probes* probes, stride_t first, stride_t last) noexcept nogil:
     """From `first` up or down to `last`. Those that do not fit are left to the hardware."""
     cdef stride_t step = CACHE_LINE if last >= first else -CACHE_LINE
     cdef extent_t count = min(lines_of(magnitude(last - first) + 1), MOST_OFFSETS - probes.count), i
@@ -72,15 +72,6 @@ cdef void aim_along(
         Grid(src, &LINE_STARTS[0], &LINE_STARTS[lead], 1, lines - lead),
         Grid(next, &LINE_STARTS[0], &LINE_STARTS[0], 1, lead),
         work,
-    )
-
-
-cdef void aim_at_stretch(
-    Lookahead* ahead, const char* start, extent_t size, extent_t work
-) noexcept nogil:
-    cdef extent_t lines = min(ceil_div(size, CACHE_LINE), MOST_OFFSETS)
-    start_cursor(
-        &ahead.src, Grid(start, &LINE_STARTS[0], &LINE_STARTS[0], 1, lines), no_grid(), work
     )
 
 

@@ -6,8 +6,8 @@ from libc.string cimport memset
 from posix.stdlib cimport posix_memalign
 
 from restride.host.boxes cimport choose_boxes, run_boxes
-from restride.host.fetching cimport aim_at_stretch
-from restride.host.kernels.lookahead cimport Lookahead, stop_fetching
+from restride.host.fetching cimport Probes, add_stretch, line_starts
+from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor, stop_fetching
 from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport copy_if_simple, run_tiles
 from restride.host.output cimport close_output
@@ -151,18 +151,27 @@ cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nog
     put_down(worker)
 
 
-cdef Span main_source(const Task* task, extent_t start, extent_t size) noexcept nogil:
-    """What a band reads, if most of it is one nearly dense stretch; else nothing."""
+cdef void aim_at_band(
+    Worker* worker, const Task* task, extent_t start, extent_t size
+) noexcept nogil:
+    """Fetch the nearly dense sources of a band, while the one before it is made and written."""
+    cdef Probes* lines = &worker.boxes.src_runs  # bands and boxes take turns with it
     cdef Py_ssize_t position
     cdef Move part
     cdef View view
-    for position in range(task.count):
-        if traffic_of(task.moves[position]) > reach_of(task.moves[0]):
-            cut_band(&part, task.moves[position], start, size)
-            footprint(&part, False, &view)
-            if span_of(&view).stop - span_of(&view).start <= traffic_of(&part):
-                return span_of(&view)
-    return Span(0, 0)
+    cdef Span span
+    lines.count = 0
+    for position in range(task.count if size else 0):
+        cut_band(&part, task.moves[position], start, size)
+        footprint(&part, False, &view)
+        span = span_of(&view)
+        if span.stop - span.start <= traffic_of(&part):
+            add_stretch(lines, span.start - task.start, span.stop - 1 - task.start)
+    start_cursor(
+        &worker.space.ahead.src,
+        Grid(<const char*>task.start, line_starts(), &lines.at[0], 1, lines.count), no_grid(),
+        2 * band_bytes(task),
+    )
 
 
 cdef void run_bands(
@@ -173,16 +182,14 @@ cdef void run_bands(
     cdef Py_ssize_t position
     cdef Move part
     cdef Lookahead* ahead = &worker.space.ahead
-    cdef Span next
     cdef Seam seam
     seam.end = NULL
     for band in range(first, stop):
         start = band * band_bytes(task)
         size = min(band_bytes(task), reach_of(task.moves[0]) - start)
-        left = min(size, reach_of(task.moves[0]) - start - size)
-        if streams and left:
-            next = main_source(task, start + size, left)
-            aim_at_stretch(ahead, <const char*>next.start, next.stop - next.start, 2 * size)
+        if streams:
+            left = reach_of(task.moves[0]) - start - size
+            aim_at_band(worker, task, start + size, min(size, left))
         for position in range(task.count):
             cut_band(&part, task.moves[position], start, size)
             if streams:
