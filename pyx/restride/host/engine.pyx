@@ -201,6 +201,11 @@ cdef inline bint is_small(extent_t traffic) noexcept nogil:
     return traffic < min(GIL_BYTES, thresholds.streaming, thresholds.per_thread)
 
 
+cdef inline bint is_brief(extent_t traffic) noexcept nogil:
+    """One thread does it, inside the cache."""
+    return traffic < min(thresholds.streaming, 2 * thresholds.per_thread)
+
+
 cdef int run_move(const Move* move) except -1:
     """Run a simplified Move whose two sides share no byte."""
     cdef extent_t traffic = traffic_of(move)
@@ -208,9 +213,13 @@ cdef int run_move(const Move* move) except -1:
     cdef Boxing boxing
     if is_paged(&boxing, move):
         return run_paged(&boxing)
-    if not is_small(traffic):
+    if not is_brief(traffic):
         return run_large(&task, <Move**>&move, 1, traffic)
-    if not copy_if_simple(move):
+    if not is_small(traffic):
+        worker = callers_worker()
+        with nogil:
+            run_whole(worker, move, False)
+    elif not copy_if_simple(move):
         run_whole(callers_worker(), move, False)
     return 0
 
@@ -242,7 +251,7 @@ cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
     with nogil:
         for position in range(count):
             each = &passes[position]
-            if each.traffic < min(thresholds.streaming, 2 * thresholds.per_thread):  # one thread
+            if is_brief(each.traffic):
                 for move in range(each.count):
                     run_whole(worker, each.moves[move], False)
             else:

@@ -11,7 +11,7 @@ cdef enum Field:
     SHIFT
 
 cdef enum:
-    MOST_OFFSETS = 2432
+    MOST_OFFSETS = 2048  # a tile at an edge has up to half as many rows or columns again
 
 # The offsets of a range of positions in a group of axes: `base + at[i]`.
 cdef struct Offsets:

@@ -20,7 +20,7 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up
 
 
 cdef enum:
-    LONG_ITEM_BYTES = 2048
+    LONG_ITEM_BYTES = 2048  # eight times as much if it is copied straight to the destination
     PIECE_BYTES = 32 << 10  # of a long item or row
     BURST_BYTES = 4096  # through the buffer; twice as much straight to the destination
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
@@ -144,7 +144,8 @@ cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > thresholds.fetching
     tiling.buffered, tiling.dense_rows = streams or move.conversion.active, True
     schedule.planes.count = 1
-    if plan.kind == CONTIGUOUS or max(plan.src_item, plan.dst_item) >= LONG_ITEM_BYTES:
+    cdef extent_t long_item = LONG_ITEM_BYTES * (1 if tiling.buffered else 8)
+    if plan.kind == CONTIGUOUS or max(plan.src_item, plan.dst_item) >= long_item:
         fit_long_row(schedule, RUNS, plan.run, move.src.element.size, move.dst.element.size)
     elif plan.kind == FILL:
         fit_long_row(schedule, FILLS, plan.axes[0].extent, plan.src_item, plan.dst_item)

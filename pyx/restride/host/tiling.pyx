@@ -19,7 +19,7 @@ cdef enum:
     LEAST_TILE_BYTES = 16 << 10  # a tile with short rows takes more of them
     MOST_TILE_BYTES = 128 << 10
     MOST_ROWS = 1024
-    MOST_COLUMNS = 1536
+    MOST_COLUMNS = 1280
     JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
     WIDE_ITEM_BYTES = 512
     L1_BYTES = 32 << 10

@@ -8,7 +8,7 @@ from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, extent_t, stride_t
 
 
 cdef enum:
-    BUFFER_BYTES = 160 << 10
+    BUFFER_BYTES = 144 << 10  # the largest strip has 80 columns of 1,600 bytes and padding
 
 cdef struct Position:  # of a tile
     char* dst  # where the outer loops have got to
