@@ -11,7 +11,7 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from restride.host.kernels.per_level.vector cimport (
-    HALVES, PIXELS, narrow_halves, opaque, scale_pixels, widen_halves,
+    HALVES, MASKS, PIXELS, narrow_halves, opaque, scale_pixels, widen_halves,
 )
 from restride.host.kernels.table cimport CONVERTED_AT_ONCE, Operands, Stage, kernels
 from restride.plan.element cimport (
@@ -129,8 +129,9 @@ cdef void cast(
             memcpy(&value, <const char*>src + i * sizeof(source_t), sizeof(source_t))
             result = <result_t>value
             memcpy(<char*>out + i * sizeof(result_t), &result, sizeof(result_t))
-            if source_t in long_t and result_t is float:  # Clang's NEON loop would round twice
-                out = <result_t*>opaque(out)
+            if source_t in long_t and result_t is float:
+                if not MASKS:  # only AVX-512 has this cast: Clang's NEON loop would round twice
+                    out = <result_t*>opaque(out)
 
 
 cdef void to_bool(
