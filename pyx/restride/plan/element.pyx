@@ -13,7 +13,7 @@ cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
     bint PyArray_CanCastTypeTo(cnp.dtype, cnp.dtype, cnp.NPY_CASTING)
-    int PyArray_DescrConverter(object spelling, PyObject** dtype) except 0
+    int PyArray_DescrConverter(object spelling, void* address_of_dtype) except 0
 
 cdef tuple NAMES = (
     None, None, None, "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32",
