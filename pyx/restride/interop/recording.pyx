@@ -1,6 +1,6 @@
 """The seam where a workload is built: operations hand their Moves over instead of running them."""
 
-from threading import local
+from _thread import _local as local  # threading.local, without the time that `threading` takes
 
 cdef object thread = local()
 

@@ -105,7 +105,7 @@ cpdef object as_dtype(object spelling):
         spelling = str(spelling).removeprefix("torch.")
     if isinstance(spelling, str) and spelling in SCALARS:
         return dtype_of(SCALARS[spelling])
-    PyArray_DescrConverter(spelling, &converted)  # as np.dtype, in half the time
+    PyArray_DescrConverter(spelling, <void*>&converted)  # as np.dtype, in half the time
     dtype = <object>converted
     Py_DECREF(dtype)
     return dtype
