@@ -66,13 +66,10 @@ cdef void aim_along(
     Lookahead* ahead, const char* src, extent_t size, const char* next, extent_t work
 ) noexcept nogil:
     """Stay ahead of a walk through `size` bytes, and then through as many at `next`."""
-    cdef extent_t lines = min(size // CACHE_LINE + 1, MOST_OFFSETS), lead = min(LEAD_LINES, lines)
-    start_cursor(
-        &ahead.src,
-        Grid(src, &LINE_STARTS[0], &LINE_STARTS[lead], 1, lines - lead),
-        Grid(next, &LINE_STARTS[0], &LINE_STARTS[0], 1, lead),
-        work,
-    )
+    cdef extent_t lines = min(size // CACHE_LINE + 1, MOST_OFFSETS)
+    cdef Grid own = Grid(src, line_starts(), line_starts(), 1, lines), then = own
+    then.base = next
+    aim_from_one_to_next(&ahead.src, own, then, work)
 
 
 cdef Grid list_runs(

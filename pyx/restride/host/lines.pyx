@@ -15,7 +15,7 @@ from restride.plan.sizes cimport MAX_RANK, extent_t, round_up
 cdef void run_piece(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     cdef const Tiling* tiling = &space.schedule.tiling
     cdef extent_t first = cut_start(&tiling.rows, at.row_tile), size = space.output.src_size
-    cdef extent_t count = cut_start(&tiling.rows, at.row_tile + 1) - first
+    cdef extent_t count = cut_size(&tiling.rows, at.row_tile)
     cdef const char* src = at.src + first * size
     if tiling.streams:
         aim_along(
