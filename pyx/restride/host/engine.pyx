@@ -72,7 +72,8 @@ cdef extent_t cache_needed(const Move* move) noexcept nogil:
             spacing = min(spacing, max(magnitude(src_offset(axis, 1) - src_offset(axis, 0)), size))
     total = read * spacing + element_count(move) * move.dst.element.size
     # Only long runs fill the cache evenly, and quickly enough to keep it from other cores.
-    if move.rank and move.axes[0].src == size and move.axes[0].extent * size >= LONG_RUN_BYTES:
+    axis = move.axes
+    if move.rank and magnitude(axis.src) == size and axis.extent * size >= LONG_RUN_BYTES:
         return total
     return total * 4 // 3
 
