@@ -11,10 +11,10 @@ from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cur
 from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport run_tiles
 from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets, stretch_of
-from restride.host.schedule cimport FILLS, Schedule
+from restride.host.schedule cimport Schedule
 from restride.host.workspace cimport prepare_workspace, readable_until
 from restride.plan.move cimport Axis, Move, copy_move, element_count, simplify, traffic_of
-from restride.plan.planner cimport SHUFFLE, Plan, extent_of, operands_vary
+from restride.plan.planner cimport FILL, SHUFFLE, Plan, extent_of, operands_vary
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK
 
 
@@ -43,7 +43,7 @@ cdef bint choose_boxes(Boxes* boxes, const Workspace* space) noexcept nogil:
     cdef const Move* whole = space.schedule.plan.move
     cdef const Boxing* boxing = &boxes.boxing
     cdef Runs tiled = runs_of_a_tile(&space.schedule)
-    if min(tiled.dst, tiled.src) >= SLIVER_BYTES or space.schedule.tiling.method == FILLS:
+    if min(tiled.dst, tiled.src) >= SLIVER_BYTES or space.schedule.plan.kind == FILL:
         return False
     if operands_vary(whole) or traffic_of(whole) < 16 * BOX_BYTES:
         return False

@@ -1,14 +1,13 @@
 """Chains the conversion kernels that a Move needs, and feeds them the scale and shift."""
 
-from libc.string cimport memcpy
-
 from restride.host.kernels.table cimport kernels
 from restride.host.offsets cimport SCALE, SHIFT, SOURCE, offset_at, stride_in
+from restride.host.strided cimport gather
 from restride.plan.element cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, OPAQUE, UINT8, UINT32, UINT64, Scalar,
     element_of, float8_format, is_float8,
 )
-from restride.plan.move cimport Conversion, element_count, plain_axis
+from restride.plan.move cimport Conversion, plain_axis
 from restride.plan.sizes cimport stride_t
 
 # Stand-ins for a missing scale or shift that change no value: adding +0.0 would lose a -0.0.
@@ -58,24 +57,29 @@ cdef void append_cast(Converter* converter, Scalar source, Scalar result) noexce
         append_cast(converter, exact, result)
 
 
+cdef inline const char* value_at(const Operand* operand, extent_t element) noexcept nogil:
+    return operand.data + offset_at(operand.axes, operand.rank, SOURCE, element)
+
+
 cdef void lay_out(Operand* operand, extent_t first, extent_t count) noexcept nogil:
-    """Fill `values`, a run of the innermost axis at a time."""
-    cdef const Axis* inner = operand.axes
+    """Fill `values`, each time with the largest box that starts at `first`."""
+    cdef Axis box[MAX_RANK + 2]
     cdef char* out = <char*>operand.values
-    cdef extent_t run, i
-    cdef stride_t offset
+    cdef extent_t cell, left
+    cdef int last
     while count:
-        offset = offset_at(operand.axes, operand.rank, SOURCE, first % operand.period)
-        run = count if operand.period == 1 else min(count, inner.extent - first % inner.extent)
-        if inner.src == 0:
-            kernels.fill(out, operand.data + offset, operand.size, run)
-        elif operand.size == 4:
-            for i in range(run):
-                memcpy(out + 4 * i, operand.data + offset + i * inner.src, 4)
-        else:
-            for i in range(run):
-                memcpy(out + 8 * i, operand.data + offset + i * inner.src, 8)
-        out, first, count = out + run * operand.size, first + run, count - run
+        last, cell, left = 0, 1, first
+        while True:
+            box[last] = operand.axes[last]
+            if last + 1 == operand.rank or left % box[last].extent:
+                break
+            if cell * box[last].extent > count:
+                break
+            last, cell, left = last + 1, cell * box[last].extent, left // box[last].extent
+        box[last].extent = min(count // cell, box[last].extent - left % box[last].extent)
+        gather(out, value_at(operand, first), box, last + 1, operand.size, NULL)
+        cell *= box[last].extent
+        out, first, count = out + cell * operand.size, first + cell, count - cell
 
 
 cdef void prepare_operand(
@@ -83,25 +87,24 @@ cdef void prepare_operand(
 ) noexcept nogil:
     cdef Axis* last = operand.axes
     cdef stride_t stride
-    cdef int position, varying = 0
+    cdef extent_t elements = 1
+    cdef int position
     operand.size, operand.period = element_of(work).size, 1
-    operand.data, operand.elements, operand.laid_out = data, element_count(move), False
+    operand.data, operand.laid_out = data, False
     if not data and operand.size == 4:
         operand.data = <const char*>&FLOAT_IDENTITIES[field == SHIFT]
     elif not data:
         operand.data = <const char*>&DOUBLE_IDENTITIES[field == SHIFT]
+    last[0] = plain_axis(1, 0, stride_in(move.axes, field) if move.rank else 0)
     for position in range(move.rank):
-        if stride_in(&move.axes[position], field):
-            varying = position + 1
-    last[0] = plain_axis(1, 0, stride_in(move.axes, field) if varying else 0)
-    for position in range(varying):
         stride = stride_in(&move.axes[position], field)
         if stride != last.src * last.extent:
             last += 1
             last[0] = plain_axis(1, 0, stride)
         last.extent *= move.axes[position].extent
-        operand.period *= move.axes[position].extent
-    operand.rank = last - operand.axes + 1
+        elements *= move.axes[position].extent
+        operand.period = elements if stride else operand.period
+    operand.rank, operand.elements = last - operand.axes + 1, elements
 
 
 cdef inline const char* single_value(
@@ -113,7 +116,7 @@ cdef inline const char* single_value(
         return operand.data
     if inner.src or first % inner.extent + count > inner.extent:
         return NULL
-    return operand.data + offset_at(operand.axes, operand.rank, SOURCE, first % operand.period)
+    return value_at(operand, first)
 
 
 cdef const char* values_for(Operand* operand, extent_t first, extent_t count) noexcept nogil:
@@ -124,7 +127,7 @@ cdef const char* values_for(Operand* operand, extent_t first, extent_t count) no
             operand.laid_out = True
         return <const char*>operand.values + first % operand.period * operand.size
     if inner.src == operand.size and first % inner.extent + count <= inner.extent:
-        return operand.data + offset_at(operand.axes, operand.rank, SOURCE, first % operand.period)
+        return value_at(operand, first)
     lay_out(operand, first, count)
     return <const char*>operand.values
 

@@ -9,10 +9,10 @@ from libc.stdint cimport int64_t
 from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
 from restride.host.boxes cimport choose_boxes
 from restride.host.boxing cimport Boxing, cut_box
-from restride.host.nest cimport copy_if_simple
 from restride.host.paging cimport choose_paging, page_in, page_out
 from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.schedule cimport PICKS
+from restride.host.strided cimport copy_if_simple
 from restride.host.tasks cimport (
     Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
@@ -220,7 +220,7 @@ cdef int run_move(const Move* move) except -1:
         worker = callers_worker()
         with nogil:
             run_whole(worker, move, False)
-    elif not copy_if_simple(move):
+    elif not copy_if_simple(move, NULL):
         run_whole(callers_worker(), move, False)
     return 0
 

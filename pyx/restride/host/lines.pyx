@@ -1,13 +1,15 @@
-"""Tiles that are a stretch of one long row: part of an item, a fill, or a shuffle."""
+"""Tiles that are a stretch of one long row: part of an item, a shuffle, or items in order."""
 
+from restride.host.converter cimport convert
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport aim_along, aim_from_one_to_next, list_runs
 from restride.host.kernels.lookahead cimport Grid, fetch_ahead
 from restride.host.kernels.table cimport Rows, kernels
 from restride.host.offsets cimport DESTINATION, SOURCE
-from restride.host.output cimport MOST_SEAMS, write_run
+from restride.host.output cimport MOST_SEAMS, Output, write_run
 from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
-from restride.plan.move cimport Axis
+from restride.host.strided cimport copy_strided, gather, scatter
+from restride.plan.move cimport Axis, narrow_axis
 from restride.plan.planner cimport Plan, extent_of
 from restride.plan.sizes cimport MAX_RANK, extent_t, round_up
 
@@ -29,24 +31,6 @@ cdef void run_piece(Workspace* space, const Position* at, const Position* next) 
     )
 
 
-cdef void run_fill(Workspace* space, const Position* at) noexcept nogil:
-    cdef const Schedule* schedule = &space.schedule
-    cdef const Plan* plan = &schedule.plan
-    cdef extent_t first = cut_start(&schedule.tiling.rows, at.row_tile), steps
-    cdef extent_t stop = cut_start(&schedule.tiling.rows, at.row_tile + 1)
-    if not schedule.tiling.buffered:
-        kernels.fill(at.dst + first * plan.dst_item, at.src, plan.src_item, stop - first)
-        return
-    kernels.fill(space.buffer, at.src, plan.src_item, min(stop - first, schedule.burst))
-    while first < stop:
-        steps = min(stop - first, schedule.burst)
-        write_run(
-            &space.output, at.dst + first * plan.dst_item, space.buffer, steps * plan.run,
-            at.element + first * plan.run, &space.ahead,
-        )
-        first += steps
-
-
 cdef void write_planes(
     Workspace* space, char* dst, const char* data, extent_t steps, extent_t element
 ) noexcept nogil:
@@ -61,7 +45,7 @@ cdef void write_planes(
 
 
 cdef Position start_of(const Schedule* schedule, const Position* at) noexcept nogil:
-    """Where a shuffle's tile starts in its first row."""
+    """Where a tile starts in its first row."""
     cdef const Plan* plan = &schedule.plan
     cdef const Axis* axis = &plan.axes[plan.along - 1]
     cdef extent_t step = cut_start(&schedule.tiling.rows, at.row_tile)
@@ -73,7 +57,7 @@ cdef Position start_of(const Schedule* schedule, const Position* at) noexcept no
     )
 
 
-cdef void aim_at_shuffle(
+cdef void aim_at_stretch(
     Workspace* space, const Position* at, Position next, extent_t steps, extent_t rows
 ) noexcept nogil:
     """The next tile is taken to have the shape of this one."""
@@ -163,7 +147,7 @@ cdef void run_shuffle(Workspace* space, const Position* at, const Position* next
     cdef extent_t steps = cut_size(&tiling.rows, at.row_tile)
     cdef extent_t rows = cut_size(&tiling.columns, at.column_tile)
     if tiling.looks_ahead:
-        aim_at_shuffle(space, &start, start_of(schedule, next), steps, rows)
+        aim_at_stretch(space, &start, start_of(schedule, next), steps, rows)
     if rows > 1 and steps <= schedule.burst:
         shuffle_short_rows(space, &start, outer, rows)
         return
@@ -172,3 +156,45 @@ cdef void run_shuffle(Workspace* space, const Position* at, const Position* next
         start.dst, start.src = start.dst + outer.dst, start.src + outer.src
         start.element += outer.scale
         shuffle_long_row(space, &start, steps)
+
+
+cdef void run_burst(
+    Workspace* space, const Position* at, extent_t first, extent_t steps
+) noexcept nogil:
+    """Some steps of the long axis, with all the axes before it."""
+    cdef const Plan* plan = &space.schedule.plan
+    cdef const Tiling* tiling = &space.schedule.tiling
+    cdef Output* output = &space.output
+    cdef Axis axes[MAX_RANK + 2]
+    cdef int rank = plan.along, position
+    for position in range(rank):
+        axes[position] = plan.axes[position]
+    cdef Axis start = narrow_axis(&axes[rank - 1], first, steps)
+    cdef char* dst = <char*>at.dst + start.dst
+    cdef const char* src = at.src + start.src
+    cdef extent_t count = extent_of(axes, rank) * plan.run, element = at.element + start.scale
+    if not tiling.buffered:
+        copy_strided(dst, src, axes, rank, plan.src_item, &space.ahead)
+        return
+    if not tiling.dense_source:
+        gather(space.buffer, src, axes, rank, plan.src_item, &space.ahead)
+        src = space.buffer
+    if tiling.dense_rows:
+        write_run(output, dst, src, count, element, &space.ahead)
+    else:
+        convert(&output.converter, output.converted, src, count, element)
+        scatter(dst, output.converted, axes, rank, plan.dst_item, &space.ahead)
+
+
+cdef void run_in_order(Workspace* space, const Position* at, const Position* next) noexcept nogil:
+    cdef const Schedule* schedule = &space.schedule
+    cdef extent_t step = cut_start(&schedule.tiling.rows, at.row_tile), steps
+    cdef extent_t stop = cut_start(&schedule.tiling.rows, at.row_tile + 1)
+    cdef Position start
+    if schedule.tiling.looks_ahead:
+        start = start_of(schedule, at)
+        aim_at_stretch(space, &start, start_of(schedule, next), stop - step, 1)
+    while step < stop:
+        steps = schedule.burst if stop - step >= 2 * schedule.burst else stop - step
+        run_burst(space, at, step, steps)
+        step += steps

@@ -1,18 +1,14 @@
-"""The rank-recursive loop nest: rank 0 is one item or tile, and rank N loops over rank N - 1."""
+"""The rank-recursive loop nest: rank 0 is one tile, and rank N loops over rank N - 1."""
 
-from libc.string cimport memcpy
-
-from restride.host.kernels.table cimport kernels
-from restride.host.lines cimport run_fill, run_piece, run_shuffle
-from restride.host.schedule cimport FILLS, PICKS, RUNS, SHUFFLES, Loop, Method
+from restride.host.lines cimport run_in_order, run_piece, run_shuffle
+from restride.host.output cimport close_output
+from restride.host.schedule cimport IN_ORDER, PICKS, RUNS, SHUFFLES, Loop, Method
+from restride.host.strided cimport copy_if_simple
 from restride.host.tiles cimport run_tile
-from restride.host.workspace cimport Position
-from restride.plan.move cimport Axis, dst_offset, element_count, has_table, src_offset
+from restride.host.workspace cimport Position, prepare_workspace
+from restride.plan.move cimport dst_offset, src_offset
 from restride.plan.planner cimport SHUFFLE, Plan
 
-
-cdef enum:
-    FEW_ITEMS = 48  # copying these one by one is quicker than planning
 
 cdef struct Walk:  # runs one tile behind, so that each tile can fetch the next one's source
     Workspace* space
@@ -21,51 +17,12 @@ cdef struct Walk:  # runs one tile behind, so that each tile can fetch the next 
     Position previous
 
 
-cdef void copy_each(
-    char* dst, const char* src, const Axis* axes, int rank, size_t size
-) noexcept nogil:
-    cdef const Axis* axis = axes + rank - 1
-    cdef extent_t step
-    if rank == 0:
-        kernels.copy_run(dst, src, size)
-    elif rank == 1 and size == 8:
-        for step in range(axis.extent):
-            memcpy(dst + dst_offset(axis, step), src + src_offset(axis, step), 8)
-    elif rank == 1 and size == 4:
-        for step in range(axis.extent):
-            memcpy(dst + dst_offset(axis, step), src + src_offset(axis, step), 4)
-    elif rank == 1 and size == 1:
-        for step in range(axis.extent):
-            dst[dst_offset(axis, step)] = src[src_offset(axis, step)]
-    else:
-        for step in range(axis.extent):
-            copy_each(
-                dst + dst_offset(axis, step), src + src_offset(axis, step), axes, rank - 1, size
-            )
-
-
-cdef bint copy_if_simple(const Move* move) noexcept nogil:
-    """Run a Move at once if it has few items, however long, and nothing to convert."""
-    cdef const Axis* inner = move.axes
-    cdef extent_t size = move.dst.element.size, run = 1
-    cdef bint has_run = move.rank and inner.dst == size == inner.src and not has_table(inner)
-    if has_run:
-        run = inner.extent
-    if move.conversion.active or element_count(move) > FEW_ITEMS * run:
-        return False
-    copy_each(
-        <char*>move.dst.at.offset, <const char*>move.src.at.offset, inner + has_run,
-        move.rank - has_run, run * size,
-    )
-    return True
-
-
 cdef inline void visit(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     cdef Method method = space.schedule.tiling.method
     if method == RUNS:
         run_piece(space, at, next)
-    elif method == FILLS:
-        run_fill(space, at)
+    elif method == IN_ORDER:
+        run_in_order(space, at, next)
     elif method in (SHUFFLES, PICKS):
         run_shuffle(space, at, next)
     else:
@@ -113,3 +70,12 @@ cdef void run_tiles(Workspace* space, extent_t first, extent_t stop) noexcept no
         descend(&walk, &origin, space.schedule.depth, first, stop)
     if walk.waiting:
         visit(space, &walk.previous, &walk.previous)
+
+
+cdef void run_at_once(Workspace* space, const Move* move, bint streams) noexcept nogil:
+    """The whole of a Move. What the Lookahead was aimed at goes on being fetched."""
+    if streams or not copy_if_simple(move, &space.ahead):
+        prepare_workspace(space, move, streams)
+        run_tiles(space, 0, space.schedule.tiles)
+        close_output(&space.output)
+        space.ahead.lead = 0

@@ -33,6 +33,7 @@ cdef struct Stretch:  # memory around the item at index 0, with only short gaps
 cdef Stretch stretch_of(
     const Axis* axes, int rank, Field field, extent_t item, extent_t gap
 ) noexcept nogil
+cdef bint is_dense(const Axis* axes, int rank, Field field, extent_t item) noexcept nogil
 cdef void list_offsets(
     stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count
 ) noexcept nogil

@@ -34,6 +34,16 @@ cdef Stretch stretch_of(
     return stretch
 
 
+cdef bint is_dense(const Axis* axes, int rank, Field field, extent_t item) noexcept nogil:
+    """Whether the items lie end to end, in this order."""
+    cdef int axis
+    for axis in range(rank):
+        if stride_in(&axes[axis], field) != item or table_in(&axes[axis], field):
+            return False
+        item *= axes[axis].extent
+    return True
+
+
 cdef extent_t list_block(stride_t* block, const Axis* axes, int rank, Field field) noexcept nogil:
     """List every position of a few short axes. Returns how many there are."""
     cdef extent_t size = 1, step, i

@@ -10,7 +10,7 @@ cdef enum:
 
 cdef enum Method:  # how one tile is done
     RUNS  # a piece of one long item, written straight from the source
-    FILLS
+    IN_ORDER  # loops over the strides, in the destination's order
     SHUFFLES
     PICKS  # a shuffle of whole lines
     ZIPS  # the transposition kernels
@@ -34,6 +34,7 @@ cdef struct Tiling:
     bint looks_ahead  # the source is fetched before it is wanted
     bint repeats  # one tile takes its axes whole, so the first outer loop can go inside it
     bint dense_rows  # `along` is dense in the destination
+    bint dense_source  # and in the source, for IN_ORDER
     bint packed  # neighbouring columns adjoin in the destination, so they do in the buffer
     bint gapped  # `across` skips source items
     bint narrow  # source rows are shorter than a lane

@@ -4,19 +4,21 @@ from libc.string cimport memset
 
 from restride.host.costs cimport cost_of, cost_of_picks
 from restride.host.cuts cimport cut, cut_at_lines
-from restride.host.kernels.table cimport MOST_PIECES, kernels
-from restride.host.offsets cimport DESTINATION, SCALE, list_offsets
+from restride.host.kernels.table cimport MOST_PIECES, kernels, knobs
+from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, is_dense, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport (
     build_picks, build_shared_picks, choose_pick_period, shared_period,
 )
+from restride.host.strided cimport reads_in_order
 from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
 from restride.plan.planner cimport (
-    CONTIGUOUS, FILL, SHUFFLE, dst_address, extent_of, plan_move, plan_wide_shuffle,
+    CONTIGUOUS, FILL, ROWS, SHUFFLE, TILES, dst_address, extent_of, plan_in_order, plan_move,
+    plan_wide_shuffle,
 )
-from restride.plan.sizes cimport CACHE_LINE, ceil_div, round_up
+from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up
 
 
 cdef enum:
@@ -116,6 +118,33 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
     return pattern.period <= min(schedule.burst, shortest)
 
 
+cdef inline bint goes_in_order(const Plan* plan, bint streams) noexcept nogil:
+    if plan.kind == TILES or plan.kind == ROWS and streams and not knobs[0]:
+        return False
+    return plan.kind == FILL or reads_in_order(plan.move)
+
+
+cdef void fit_in_order(Schedule* schedule) noexcept nogil:
+    """A tile is a stretch of one axis, with all those before it."""
+    cdef Plan* plan = &schedule.plan
+    cdef Tiling* tiling = &schedule.tiling
+    cdef extent_t item = max(plan.src_item, plan.dst_item)
+    plan_in_order(plan, (BURST_BYTES if tiling.buffered else PIECE_BYTES // 4) // item)
+    cdef extent_t cell = extent_of(plan.axes, plan.along - 1)
+    cdef extent_t spacing = max(magnitude(plan.axes.dst), magnitude(plan.axes.src))
+    spacing = max(min(spacing, CACHE_LINE), item)
+    tiling.method, tiling.columns = IN_ORDER, Cuts(1, 1, 0, 1)
+    tiling.rows = cut(plan.axes[plan.along - 1].extent, ceil_div(PIECE_BYTES, cell * spacing), 0)
+    tiling.dense_rows = is_dense(plan.axes, plan.along, DESTINATION, plan.dst_item)
+    tiling.dense_source = is_dense(plan.axes, plan.along, SOURCE, plan.src_item)
+    tiling.streams &= tiling.dense_rows
+    tiling.buffered = tiling.streams or plan.move.conversion.active
+    tiling.looks_ahead = tiling.streams and plan.kind != FILL
+    for position in range(plan.along):
+        tiling.looks_ahead &= not has_table(&plan.axes[position])
+    schedule.burst = ceil_div(BURST_BYTES, cell * item) if tiling.buffered else tiling.rows.total
+
+
 cdef void add_loop(
     Schedule* schedule, Axis axis, extent_t row_tiles, extent_t column_tiles
 ) noexcept nogil:
@@ -147,10 +176,10 @@ cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     cdef extent_t long_item = LONG_ITEM_BYTES * (1 if tiling.buffered else 8)
     if plan.kind == CONTIGUOUS or max(plan.src_item, plan.dst_item) >= long_item:
         fit_long_row(schedule, RUNS, plan.run, move.src.element.size, move.dst.element.size)
-    elif plan.kind == FILL:
-        fit_long_row(schedule, FILLS, plan.axes[0].extent, plan.src_item, plan.dst_item)
     elif plan.kind == SHUFFLE:
         return fit_shuffle(schedule, rival)
+    elif goes_in_order(plan, streams):
+        fit_in_order(schedule)
     else:
         tile_groups(tiling, plan)
     return True

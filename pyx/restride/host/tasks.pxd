@@ -1,11 +1,10 @@
+from restride.host.bands cimport MOST_BAND_BYTES, Bands
 from restride.host.boxes cimport Boxes
+from restride.host.fetching cimport Probes
 from restride.host.workspace cimport Workspace
 from restride.plan.move cimport Move
-from restride.plan.sizes cimport extent_t, stride_t
+from restride.plan.sizes cimport extent_t
 
-
-cdef enum:
-    BAND_BYTES = 128 << 10
 
 cdef enum Sharing:
     SPLIT  # one Move, cut into chunks of tiles
@@ -18,14 +17,13 @@ cdef struct Task:
     Py_ssize_t count
     extent_t first_chunk
     extent_t chunks
-    stride_t start  # for bands: the address of the first
-    stride_t pitch  # for bands: they are cut at multiples of this
-    bint covers  # for bands: the Moves write every byte
+    Bands bands
 
 cdef struct Worker:  # one thread's memory
-    char band[BAND_BYTES]  # or a box
+    char band[MOST_BAND_BYTES]  # or a box
     Workspace space
     Boxes boxes
+    Probes band_sources
     const Move* prepared  # what `space` or `boxes` is ready for
     bint boxed
 

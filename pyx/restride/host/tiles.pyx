@@ -3,7 +3,7 @@
 from restride.host.aiming cimport aim_at_repeat, aim_at_tile
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.kernels.lookahead cimport LEAD_LINES
-from restride.host.kernels.table cimport LANE, Block, Columns, kernels
+from restride.host.kernels.table cimport LANE, Block, Columns, copy_block, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, seek
 from restride.host.output cimport MOST_SEAMS, Output, release_columns, write_run
 from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Method, Tiling
@@ -71,7 +71,7 @@ cdef void run_zips(Workspace* space, const Block* block) noexcept nogil:
     part.rows -= 2 if odd and not kernels.has_masks else 0
     cdef bint short = part.rows * block.item < kernels.vector_bytes
     if block.columns * block.item < LANE or short and not kernels.has_masks:
-        kernels.copy_items(block, &space.ahead)
+        copy_block(block, &space.ahead)
         return
     part.src += block.src_columns[0]
     if plan.across == 1 and (odd or not short) and not plan.axes[plan.along].dst_table:
@@ -81,7 +81,7 @@ cdef void run_zips(Workspace* space, const Block* block) noexcept nogil:
         part = block[0]
         part.out += (block.rows - 2) * block.item
         part.src_rows, part.rows = part.src_rows + block.rows - 2, 2
-        kernels.copy_items(&part, &space.ahead)
+        copy_block(&part, &space.ahead)
 
 
 cdef void join_columns(Workspace* space, Tile* tile) noexcept nogil:
@@ -142,7 +142,7 @@ cdef inline void run_located(Workspace* space, const Tile* tile) noexcept nogil:
     elif method == ZIPS:
         run_zips(space, &tile.block)
     else:
-        kernels.copy_items(&tile.block, &space.ahead)
+        copy_block(&tile.block, &space.ahead)
 
 
 cdef void run_repeats(

@@ -7,6 +7,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
 from restride.host.kernels.table cimport LANE, kernels
+from restride.host.offsets cimport DESTINATION, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.plan.move cimport Axis, traffic_of
 from restride.plan.planner cimport TILES, dst_address, extent_of
@@ -26,14 +27,8 @@ cdef enum:
     L1_SETS = 64
 
 
-cdef bint is_dense_along(const Plan* plan) noexcept nogil:
-    cdef extent_t dense = plan.dst_item
-    cdef int position
-    for position in range(plan.along):
-        if plan.axes[position].dst != dense or plan.axes[position].dst_table:
-            return False
-        dense *= plan.axes[position].extent
-    return True
+cdef inline bint is_dense_along(const Plan* plan) noexcept nogil:
+    return is_dense(plan.axes, plan.along, DESTINATION, plan.dst_item)
 
 
 cdef bint columns_are_in_phase(const Plan* plan) noexcept nogil:

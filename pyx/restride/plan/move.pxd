@@ -72,6 +72,20 @@ cdef inline Axis plain_axis(extent_t extent, stride_t dst, stride_t src) noexcep
     return Axis(extent, dst, src, 0, 0, NULL, NULL)
 
 
+cdef inline Axis narrow_axis(Axis* axis, extent_t start, extent_t count) noexcept nogil:
+    """Keep `count` steps. Returns, as its strides, how far the axis's origin has moved."""
+    cdef Axis moved = Axis(
+        1, 0 if axis.dst_table else axis.dst * start, 0 if axis.src_table else axis.src * start,
+        axis.scale * start, axis.shift * start, NULL, NULL,
+    )
+    axis.extent = count
+    if axis.dst_table:
+        axis.dst_table += start
+    if axis.src_table:
+        axis.src_table += start
+    return moved
+
+
 cdef inline size_t stored_size(int rank) noexcept nogil:
     return sizeof(Move) - (MAX_RANK + 2 - rank) * sizeof(Axis)
 

@@ -68,17 +68,8 @@ cdef void simplify(Move* move) noexcept nogil:
 
 cdef void narrow_move(Move* move, int axis, extent_t start, extent_t count) noexcept nogil:
     """Keep `count` steps of one axis. The Move may then need simplifying."""
-    cdef Axis* narrowed = &move.axes[axis]
-    cdef Axis even = plain_axis(count, narrowed.dst, narrowed.src)
-    even.scale, even.shift = narrowed.scale, narrowed.shift
-    if narrowed.dst_table:
-        narrowed.dst_table += start
-        even.dst = 0
-    if narrowed.src_table:
-        narrowed.src_table += start
-        even.src = 0
-    advance(move, &even, start)
-    narrowed.extent = count
+    cdef Axis moved = narrow_axis(&move.axes[axis], start, count)
+    advance(move, &moved, 1)
 
 
 cdef void footprint(const Move* move, bint written, View* view) noexcept nogil:

@@ -36,6 +36,7 @@ cdef struct Plan:
 
 cdef void plan_move(Plan* plan, const Move* move, bint shuffles) noexcept nogil
 cdef bint plan_wide_shuffle(Plan* plan, const Move* move, extent_t most_bytes) noexcept nogil
+cdef void plan_in_order(Plan* plan, extent_t most_items) noexcept nogil
 cdef bint operands_vary(const Move* move) noexcept nogil
 cdef str describe_plan(const Plan* plan)
 

@@ -292,6 +292,14 @@ cdef bint plan_wide_shuffle(Plan* plan, const Move* move, extent_t most_bytes) n
     return False
 
 
+cdef void plan_in_order(Plan* plan, extent_t most_items) noexcept nogil:
+    """Regroup a Plan: `along` is the first axes, up to the one that takes it past `most_items`."""
+    take_axes(plan, plan.move)
+    plan.along, plan.across = 1, 0
+    while plan.along < plan.rank and extent_of(plan.axes, plan.along) <= most_items:
+        plan.along += 1
+
+
 cdef str describe_side(stride_t stride, const stride_t* table):
     return "indexed" if table else str(stride)
 

@@ -3,7 +3,7 @@ from libc.string cimport memcpy
 
 from restride.host.kernels.lookahead cimport Lookahead
 from restride.plan.element cimport FloatFormat
-from restride.plan.move cimport Conversion
+from restride.plan.move cimport Axis, Conversion
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
@@ -35,6 +35,11 @@ cdef struct Block:
     extent_t head
     extent_t group
     char* lasts  # as for `stream_columns`
+
+cdef struct Cell:  # items that lie within a line's length on both sides, and are copied as one
+    uint64_t read  # a bit for each byte
+    uint64_t written
+    char sources[CACHE_LINE]  # of each byte that is written
 
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
@@ -105,7 +110,9 @@ cdef struct Kernels:
     int vector_bytes
     bint has_masks  # part of a vector is as quick to store as all of it
 
-    BlockKernel copy_items
+    # These two loop over two axes, the inner one first.
+    void (*copy_items)(char*, const char*, const Axis*, extent_t size, Lookahead*) noexcept nogil
+    void (*copy_cells)(char*, const char*, const Axis*, const Cell*, Lookahead*) noexcept nogil
     void (*copy_run)(char* dst, const char* src, extent_t size) noexcept nogil
     void (*fill)(char* out, const char* item, extent_t size, extent_t count) noexcept nogil
     void (*stream_run)(Seam*, char* dst, const char* src, extent_t size, Lookahead*) noexcept nogil
@@ -133,6 +140,7 @@ cdef struct Kernels:
     Stage narrow_float8
 
 cdef Kernels kernels
+cdef long knobs[16]
 
 
 cdef inline uint64_t first_bytes(extent_t size) noexcept nogil:
@@ -146,13 +154,19 @@ cdef inline void copy_ends(char* out, const char* src, extent_t size, int unit) 
     memcpy(out + size - unit, src + size - unit, unit)
 
 
+cdef inline void copy_block(const Block* block, Lookahead* ahead) noexcept nogil:
+    """Item by item."""
+    cdef Axis axes[2]
+    axes[0] = Axis(block.rows, block.out_step, 0, 0, 0, block.out_rows, block.src_rows)
+    axes[1] = Axis(block.columns, 0, 0, 0, 0, block.out_columns, block.src_columns)
+    kernels.copy_items(block.out, block.src, axes, block.item, ahead)
+
+
 cdef inline void copy_list(
     char* out, const stride_t* out_at, stride_t out_step, const char* src, const stride_t* src_at,
     extent_t count, extent_t item, Lookahead* ahead,
 ) noexcept nogil:
-    """`copy_items` on a single column."""
-    cdef stride_t start = 0
-    cdef Block block = Block(
-        out, src, &start, out_at, &start, src_at, count, 1, item, 0, out_step, 0, 0, NULL
-    )
-    kernels.copy_items(&block, ahead)
+    cdef Axis axes[2]
+    axes[0] = Axis(count, out_step, 0, 0, 0, out_at, src_at)
+    axes[1] = Axis(1, 0, 0, 0, 0, NULL, NULL)
+    kernels.copy_items(out, src, axes, item, ahead)

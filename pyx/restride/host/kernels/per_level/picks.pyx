@@ -6,9 +6,13 @@ from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
 from restride.host.kernels.per_level.vector cimport (
     MASKS, by_top_bit, load, load_some, pick, pick_of_two, store, store_some, vector_t,
 )
-from restride.host.kernels.table cimport MOST_SHARED, Pattern, Picks, Rows, Window, kernels
+from restride.host.kernels.table cimport MOST_SHARED, Cell, Pattern, Picks, Rows, Window, kernels
+from restride.plan.move cimport Axis, dst_offset, src_offset
 from restride.plan.sizes cimport extent_t, stride_t
 
+
+cdef extern from *:
+    int count_bits "__builtin_popcountll"(uint64_t) noexcept nogil
 
 cdef enum:
     TOGETHER = 4  # periods, which share each look at the tables
@@ -131,5 +135,23 @@ cdef void pick_rows(const Rows* rows, const Pattern* pattern, Lookahead* ahead) 
         pick_shared(rows, pattern, 4)
 
 
+cdef void copy_cells(
+    char* out, const char* src, const Axis* axes, const Cell* cell, Lookahead* ahead
+) noexcept nogil:
+    cdef Axis inner = axes[0], outer = axes[1]
+    cdef uint64_t read = cell.read, written = cell.written
+    cdef vector_t sources = load(cell.sources), items
+    cdef extent_t row, step
+    cdef char* to
+    cdef const char* source
+    for row in range(outer.extent if MASKS else 0):
+        to, source = out + dst_offset(&outer, row), src + src_offset(&outer, row)
+        fetch_ahead(ahead, inner.extent * count_bits(written))
+        for step in range(inner.extent):
+            items = load_some(source + src_offset(&inner, step), read)
+            store_some(to + dst_offset(&inner, step), pick(items, -1, items, sources), written)
+
+
 def install():
+    kernels.copy_cells = copy_cells
     kernels.pick_rows = pick_rows

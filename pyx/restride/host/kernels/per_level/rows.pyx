@@ -1,19 +1,22 @@
 """Kernels that keep bytes in order: items of any width, fills, and streaming stores."""
 
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, VECTOR_BYTES, blend, broadcast_lane, fence, load, load_some, store, store_some,
-    stream, vector_t,
+    MASKS, VECTOR_BYTES, blend, broadcast_lane, broadcast_word, fence, load, load_some, store,
+    store_some, stream, vector_t,
 )
 from restride.host.kernels.table cimport LANE, Block, Columns, Seam, copy_ends, first_bytes, kernels
+from restride.plan.move cimport Axis, dst_offset, src_offset
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef enum:
     FETCH_EVERY = 1024  # bytes of work
     ENDS_AHEAD = 32  # columns
+    LONG = 0  # as a unit: an item that takes a loop
 
 cdef char SECOND_LINE[2 * CACHE_LINE]  # a mask that slides: a line of zeros, then one of ones
 memset(SECOND_LINE + CACHE_LINE, 0xFF, CACHE_LINE)
@@ -50,87 +53,133 @@ cdef void copy_run(char* dst, const char* src, extent_t size) noexcept nogil:
 
 
 cdef inline void copy_item(char* out, const char* src, extent_t size, int unit) noexcept nogil:
-    """`unit` is a constant: the item's size, or minus that of two overlapping moves."""
-    if unit > 0:
+    """`unit` is a constant: the item's size, or minus that of two overlapping moves, or LONG."""
+    cdef int line
+    if unit == LONG:
+        copy_lines(out, src, size)
+    elif unit > 0:
         memcpy(out, src, unit)
     elif unit > -CACHE_LINE:
         copy_ends(out, src, size, -unit)
     else:
-        copy_lines(out, src, size)
+        for line in range(-unit // CACHE_LINE):
+            copy_line(out + line * CACHE_LINE, src + line * CACHE_LINE)
+        for line in range(unit // CACHE_LINE, 0):
+            copy_line(out + size + line * CACHE_LINE, src + size + line * CACHE_LINE)
 
 
-cdef inline void copy_items_of(const Block* block, Lookahead* ahead, int unit) noexcept nogil:
-    cdef const stride_t* src_rows = block.src_rows
-    cdef const stride_t* out_rows = block.out_rows
-    cdef extent_t rows = block.rows, size = unit if unit > 0 else block.item, row, column
-    cdef stride_t step = block.out_step
+cdef inline void copy_step(
+    char* out, const char* src, const Axis* axis, extent_t step, extent_t size, int unit,
+    bint scatters, bint gathers,
+) noexcept nogil:
+    copy_item(
+        out + (axis.dst_table[step] if scatters else axis.dst * step),
+        src + (axis.src_table[step] if gathers else axis.src * step), size, unit,
+    )
+
+
+cdef inline void copy_along(
+    char* out, const char* src, const Axis* axis, extent_t size, int unit, bint scatters,
+    bint gathers,
+) noexcept nogil:
+    cdef extent_t step = 0
     cdef int i
-    cdef const char* src
-    cdef char* out
-    for column in range(block.columns):
-        src = block.src + block.src_columns[column]
-        out = block.out + block.out_columns[column]
-        fetch_ahead(ahead, rows * size)
-        if out_rows:
-            for row in range(rows):
-                copy_item(out + out_rows[row], src + src_rows[row], size, unit)
-            continue
-        row = 0
-        while unit > -CACHE_LINE and row + 4 <= rows:  # the loop itself would cost as much
-            for i in range(4):
-                copy_item(out, src + src_rows[row + i], size, unit)
-                out += step
-            row += 4
-        for row in range(row, rows):
-            copy_item(out, src + src_rows[row], size, unit)
-            out += step
+    while unit != LONG and unit > -CACHE_LINE and step + 4 <= axis.extent:  # or the loop would show
+        for i in range(4):
+            copy_step(out, src, axis, step + i, size, unit, scatters, gathers)
+        step += 4
+    for step in range(step, axis.extent):
+        copy_step(out, src, axis, step, size, unit, scatters, gathers)
 
 
-cdef void copy_items(const Block* block, Lookahead* ahead) noexcept nogil:
-    cdef extent_t size = block.item
+cdef inline void copy_items_of(
+    char* out, const char* src, const Axis* axes, extent_t size, Lookahead* ahead, int unit
+) noexcept nogil:
+    cdef Axis inner = axes[0], outer = axes[1]  # copies cannot be changed by the stores
+    cdef extent_t step
+    cdef char* to
+    cdef const char* source
+    for step in range(outer.extent):
+        to, source = out + dst_offset(&outer, step), src + src_offset(&outer, step)
+        fetch_ahead(ahead, inner.extent * size)
+        if inner.dst_table and inner.src_table:
+            copy_along(to, source, &inner, size, unit, True, True)
+        elif inner.dst_table:
+            copy_along(to, source, &inner, size, unit, True, False)
+        elif inner.src_table:
+            copy_along(to, source, &inner, size, unit, False, True)
+        else:
+            copy_along(to, source, &inner, size, unit, False, False)
+
+
+cdef void copy_items(
+    char* out, const char* src, const Axis* axes, extent_t size, Lookahead* ahead
+) noexcept nogil:
     if size == 1:
-        copy_items_of(block, ahead, 1)
+        copy_items_of(out, src, axes, 1, ahead, 1)
     elif size == 2:
-        copy_items_of(block, ahead, 2)
+        copy_items_of(out, src, axes, 2, ahead, 2)
     elif size == 3:
-        copy_items_of(block, ahead, 3)
+        copy_items_of(out, src, axes, 3, ahead, 3)
     elif size == 4:
-        copy_items_of(block, ahead, 4)
+        copy_items_of(out, src, axes, 4, ahead, 4)
     elif size < 8:
-        copy_items_of(block, ahead, -4)
+        copy_items_of(out, src, axes, size, ahead, -4)
     elif size == 8:
-        copy_items_of(block, ahead, 8)
+        copy_items_of(out, src, axes, 8, ahead, 8)
     elif size < 16:
-        copy_items_of(block, ahead, -8)
+        copy_items_of(out, src, axes, size, ahead, -8)
     elif size == 16:
-        copy_items_of(block, ahead, 16)
+        copy_items_of(out, src, axes, 16, ahead, 16)
     elif size <= 32:
-        copy_items_of(block, ahead, -16)
+        copy_items_of(out, src, axes, size, ahead, -16)
     elif size <= 64:
-        copy_items_of(block, ahead, -32)
+        copy_items_of(out, src, axes, size, ahead, -32)
+    elif size <= 128:
+        copy_items_of(out, src, axes, size, ahead, -64)
+    elif size <= 256:
+        copy_items_of(out, src, axes, size, ahead, -128)
     else:
-        copy_items_of(block, ahead, -CACHE_LINE)
+        copy_items_of(out, src, axes, size, ahead, LONG)
+
+
+cdef inline vector_t repeat(const char* item, extent_t size) noexcept nogil:
+    """An item whose size divides a lane, all along a vector."""
+    cdef uint64_t word = 0
+    if size == LANE:
+        return broadcast_lane(item)
+    if size == 8:
+        memcpy(&word, item, 8)
+    elif size == 4:
+        memcpy(&word, item, 4)
+        word *= 0x0000000100000001ULL
+    elif size == 2:
+        memcpy(&word, item, 2)
+        word *= 0x0001000100010001ULL
+    else:
+        word = <unsigned char>item[0] * 0x0101010101010101ULL
+    return broadcast_word(word)
 
 
 cdef void fill(char* out, const char* item, extent_t size, extent_t count) noexcept nogil:
-    cdef char lane[LANE]
-    cdef extent_t total = size * count, done = 0
-    cdef int byte
+    cdef extent_t total = size * count, done = size
     cdef vector_t repeated
-    if LANE % size == 0 and total >= VECTOR_BYTES:
-        for byte in range(LANE):
-            lane[byte] = item[byte & (size - 1)]
-        repeated = broadcast_lane(lane)
-        while done < total - VECTOR_BYTES:
-            store(out + done, repeated)
-            done += VECTOR_BYTES
-        store(out + total - VECTOR_BYTES, repeated)
-    else:
+    if size & (size - 1) or size > LANE or total < VECTOR_BYTES and not MASKS:
         memcpy(out, item, size)
-        done = size
         while done < total:
             memcpy(out + done, out, min(done, total - done))
             done *= 2
+        return
+    repeated = repeat(item, size)
+    if total < VECTOR_BYTES:
+        store_some(out, repeated, first_bytes(total))
+        return
+    store(out, repeated)
+    done = (VECTOR_BYTES - <size_t>out % VECTOR_BYTES) & -size
+    while done < total - VECTOR_BYTES:
+        store(out + done, repeated)
+        done += VECTOR_BYTES
+    store(out + total - VECTOR_BYTES, repeated)
 
 
 cdef inline void copy_part(char* out, const char* src, extent_t size) noexcept nogil:

@@ -85,6 +85,7 @@ PRIMITIVE vector_t permute(vector_t v, vector_t from) { vector_t out; for (int i
 #define LANES (VECTOR_BYTES / 16)
 /* Keeps a pointer stepping in a register, where the compiler would spill one for each step. */
 PRIMITIVE void *opaque(const void *p) { __asm__("" : "+r"(p)); return (void *)p; }
+PRIMITIVE vector_t broadcast_word(uint64_t word) { typedef uint64_t words_t __attribute__((vector_size(VECTOR_BYTES))); return (vector_t)((words_t){0} + word); }
 PRIMITIVE vector_t either(vector_t a, vector_t b) { return a | b; }
 PRIMITIVE vector_t blend(vector_t a, vector_t b, vector_t takes_b) { return (a & ~takes_b) | (b & takes_b); }
 

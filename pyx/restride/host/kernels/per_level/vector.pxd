@@ -19,6 +19,7 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     void stream(char* p, vector_t v)  # past the cache; `p` is aligned
     void fence()  # streamed stores are visible to other threads after this
     vector_t broadcast_lane(const char* p)
+    vector_t broadcast_word(uint64_t word)
     vector_t load_lanes(const char* p, const stride_t* at, int step)  # lane i: p + at[i * step]
     void store_lanes(char* p, const stride_t* at, vector_t v)  # lane i: p + at[i], in order
     vector_t zip_low(vector_t a, vector_t b, int width)

@@ -1,0 +1,18 @@
+from restride.host.kernels.lookahead cimport Lookahead
+from restride.plan.move cimport Axis, Move
+from restride.plan.sizes cimport extent_t
+
+
+# Axes come innermost first. `ahead` may be NULL.
+cdef void copy_strided(
+    char* dst, const char* src, const Axis* axes, int rank, extent_t item, Lookahead* ahead
+) noexcept nogil
+cdef void gather(
+    char* buffer, const char* src, const Axis* axes, int rank, extent_t item, Lookahead* ahead
+) noexcept nogil
+cdef void scatter(
+    char* dst, const char* buffer, const Axis* axes, int rank, extent_t item, Lookahead* ahead
+) noexcept nogil
+cdef bint reads_in_order(const Move* move) noexcept nogil
+cdef bint is_simple(const Move* move) noexcept nogil
+cdef bint copy_if_simple(const Move* move, Lookahead* ahead) noexcept nogil
