@@ -20,7 +20,7 @@ from restride.host.thresholds cimport thresholds
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport Axis, element_count, simplify, src_offset, traffic_of
 from restride.plan.planner cimport describe_plan
-from restride.plan.sizes cimport CACHE_LINE, extent_t, magnitude
+from restride.plan.sizes cimport CACHE_LINE, magnitude
 
 
 cdef enum:
@@ -56,7 +56,7 @@ cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
 table.use_default_level()
 
 
-cdef inline int threads_for(extent_t traffic) noexcept nogil:
+cdef int threads_for(extent_t traffic) noexcept nogil:
     return max(min(traffic // thresholds.per_thread, pool_size()), 1)
 
 
@@ -73,8 +73,8 @@ cdef extent_t cache_needed(const Move* move) noexcept nogil:
     total = read * spacing + element_count(move) * move.dst.element.size
     # Only long runs fill the cache evenly, and quickly enough to keep it from other cores.
     axis = move.axes
-    if move.rank and magnitude(axis.src) == size and axis.extent * size >= LONG_RUN_BYTES:
-        return total
+    if move.rank and magnitude(axis.src) in (0, size) and axis.extent * size >= LONG_RUN_BYTES:
+        return total * 5 // 8
     return total * 4 // 3
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 
 from restride.interop.reading cimport (
@@ -13,7 +14,7 @@ from restride.interop.results cimport (
 from restride.ops.by_numpy cimport numpy_assignment, values_of
 from restride.ops.copying cimport check_casting
 from restride.ops.indices cimport (
-    CLIP, RAISE, WRAP, read_indices, resolve_indices, table_of, to_offsets,
+    CLIP, RAISE, WRAP, Mode, first_shared, offsets_of, read_indices, table_of, unravel,
 )
 from restride.ops.job cimport DISJOINT, LAST_WINS, Job, new_job, transfer_knowing
 from restride.ops.lowering cimport BY_NUMPY, Extras, clear_extras, way_to_copy
@@ -47,33 +48,34 @@ cdef bint merge_axes(View* view, int first, int stop) except -1:
 
 
 cdef int gather(
-    const View* result, const View* whole, cnp.ndarray positions, int first, int stop, bint fresh,
-    object stream,
+    const View* result, const View* whole, cnp.ndarray indices, Mode mode, int first, int stop,
+    bint fresh, object stream,
 ) except -1:
-    """`positions` count through the source's axes `first` to `stop`, and become a table."""
+    """`indices` count through the source's axes `first` to `stop`."""
     cdef View dst, src
     cdef Extras extras
     cdef Job job
     copy_view(&dst, result)
     copy_view(&src, whole)
-    if way_to_copy(&dst, &src) == BY_NUMPY:
+    cdef bint by_numpy = way_to_copy(&dst, &src) == BY_NUMPY, even = merge_axes(&src, first, stop)
+    cdef stride_t stride = src.strides[first] if even and not by_numpy else 1
+    cdef cnp.ndarray table = offsets_of(indices, src.shape[first], stride, first, mode)
+    if by_numpy:
         await_stream(stream)
-        values = values_of(whole).take(positions.ravel(), first if stop == first + 1 else None)
+        values = values_of(whole).take(table, first if stop == first + 1 else None)
         job = new_job(DISJOINT, stream, fresh)
         job.add_step(numpy_assignment(result, ..., values.reshape(shape_of(result))))
         return job.run()
     clear_extras(&extras)
     extras.indexed_axis, extras.dst_table, places = first, NULL, None
-    if not merge_axes(&dst, first, first + positions.ndim):
-        places = to_offsets(np.arange(dst.shape[first]), result, first, first + positions.ndim)
+    if not merge_axes(&dst, first, first + indices.ndim):
+        places = unravel(np.arange(dst.shape[first]), result, first, first + indices.ndim)
         extras.dst_table = table_of(places)
-    if merge_axes(&src, first, stop):
-        to_offsets(positions, &src, first, first + 1)
-    else:
-        to_offsets(positions, whole, first, stop)
-    extras.src_table, src.shape[first] = table_of(positions), dst.shape[first]
+    if not even:
+        unravel(table, whole, first, stop)
+    extras.src_table, src.shape[first] = table_of(table), dst.shape[first]
     overlaps = not fresh and may_overlap(result, whole)
-    return transfer_knowing(&dst, &src, &extras, (positions, places), fresh, overlaps, stream)
+    return transfer_knowing(&dst, &src, &extras, (table, places), fresh, overlaps, stream)
 
 
 def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=None):
@@ -100,8 +102,8 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
         checks &= expected.shape[along] != 0
     for along in range(positions.ndim):
         insert_axis(&expected, first + along, positions.shape[along], 0)
-    if checks or size_of(&expected):
-        resolve_indices(positions, extent, first, MODES[mode])
+    if checks and not size_of(&expected):
+        offsets_of(positions, extent, 1, first, RAISE)
     if out is None:
         copy_view(&view, &expected)
         result = new_result(
@@ -112,55 +114,50 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
         if not np.can_cast(<object>view.dtype, <object>source.dtype):  # which NumPy accepts
             check_casting(&view, &source, "same_kind")
     if size_of(&view):
-        gather(&view, &source, positions, first, stop, out is None, stream)
+        gather(&view, &source, positions, MODES[mode], first, stop, out is None, stream)
     else:
         new_job(DISJOINT, stream, out is None).run()  # which checks the stream
     taken = result.finish()
     return taken[()] if out is None and view.rank == 0 and type(taken) is cnp.ndarray else taken
 
 
+@cython.final
 cdef class Blocks:
     """One side's index list, checked and turned into offsets once for each extent and stride."""
 
     cdef cnp.ndarray indices
     cdef bint written
-    cdef dict positions_by_extent
     cdef dict tables
 
-    def __init__(self, indices, str name, bint written, object stream):
-        self.indices, self.written = read_indices(indices, False, stream), written
-        self.positions_by_extent, self.tables = {}, {}
-        if self.indices.ndim > 1:
-            raise ValueError(
-                f"{name} must be one list of indices, not of shape {np.shape(indices)}"
-            )
-        self.indices = self.indices.reshape(-1)
+    cdef cnp.ndarray offsets(self, extent_t extent, stride_t stride, int axis):
+        key = extent, stride
+        table = self.tables.get(key)
+        if table is not None:
+            return table
+        cdef cnp.ndarray listed = self.indices
+        if self.written and stride != 1:  # from the very positions that were found distinct
+            listed = self.offsets(extent, 1, axis)
+        table = offsets_of(listed, extent, stride, axis, RAISE)
+        if self.written and stride == 1:
+            repeated = first_shared(table, None, extent)
+            if repeated is not None:
+                raise ValueError(f"dst_index names block {repeated} more than once")
+        self.tables[key] = table
+        return table
 
     cdef cnp.ndarray positions(self, const View* view, int axis):
-        extent = view.shape[axis]
-        if extent not in self.positions_by_extent:
-            positions = self.indices.copy()
-            resolve_indices(positions, extent, axis, RAISE)
-            if self.written:
-                check_distinct(positions)
-            self.positions_by_extent[extent] = positions
-        return self.positions_by_extent[extent]
+        return self.offsets(view.shape[axis], 1, axis)
 
     cdef const stride_t* table(self, const View* view, int axis) except? NULL:
-        key = view.shape[axis], view.strides[axis]
-        if key not in self.tables:
-            self.tables[key] = to_offsets(self.positions(view, axis).copy(), view, axis, axis + 1)
-        return table_of(self.tables[key])
+        return table_of(self.offsets(view.shape[axis], view.strides[axis], axis))
 
 
-cdef int check_distinct(cnp.ndarray positions) except -1:
-    cdef cnp.ndarray ordered = np.sort(positions)
-    cdef const stride_t* values = table_of(ordered)
-    cdef extent_t i
-    for i in range(1, ordered.shape[0]):
-        if values[i] == values[i - 1]:
-            raise ValueError(f"dst_index names block {values[i]} more than once")
-    return 0
+cdef Blocks read_blocks(object indices, str name, bint written, object stream):
+    cdef Blocks blocks = Blocks.__new__(Blocks)
+    blocks.indices, blocks.written, blocks.tables = read_indices(indices, False, stream), written, {}
+    if blocks.indices.ndim > 1:
+        raise ValueError(f"{name} must be one list of indices, not of shape {np.shape(indices)}")
+    return blocks
 
 
 cdef bint blocks_overlap(
@@ -173,7 +170,8 @@ cdef bint blocks_overlap(
         return True
     if shape_of(dst) != shape_of(src) or strides_of(dst) != strides_of(src):
         return True
-    return np.isin(read.positions(src, axis), written.positions(dst, axis)).any()
+    shared = first_shared(written.positions(dst, axis), read.positions(src, axis), dst.shape[axis])
+    return shared is not None
 
 
 cdef int add_blocks(
@@ -184,11 +182,12 @@ cdef int add_blocks(
     _dst_owner = read_destination(dst, &to)
     _src_owner = read_source(src, &source)
     cdef int along = normalize_axis(axis, to.rank)
-    cdef tuple dst_shape = shape_of(&to), src_shape = shape_of(&source)
-    if source.rank != to.rank or (
-        dst_shape[:along] + dst_shape[along + 1:] != src_shape[:along] + src_shape[along + 1:]
-    ):
-        raise ValueError(f"shapes {dst_shape} and {src_shape} differ outside axis {along}")
+    cdef int other
+    for other in range(to.rank):
+        if source.rank != to.rank or other != along and source.shape[other] != to.shape[other]:
+            raise ValueError(
+                f"shapes {shape_of(&to)} and {shape_of(&source)} differ outside axis {along}"
+            )
     check_casting(&to, &source, "same_kind")
     clear_extras(&extras)
     extras.indexed_axis = along
@@ -199,7 +198,7 @@ cdef int add_blocks(
         values = values_of(&source).take(read.positions(&source, along), along)
         return job.add_step(numpy_assignment(&to, key, values))
     cdef bint overlaps = entangled or blocks_overlap(&to, &source, along, written, read)
-    to.shape[along] = source.shape[along] = written.indices.shape[0]
+    to.shape[along] = source.shape[along] = cnp.PyArray_SIZE(written.indices)
     return job.add(&to, &source, &extras, overlaps)
 
 
@@ -222,11 +221,11 @@ def copy_blocks(dst, src, dst_index, src_index, axis=0, *, stream=None):
     cdef list dsts = list(dst) if several else [dst], srcs = list(src) if several else [src]
     if len(dsts) != len(srcs):
         raise ValueError(f"there are {len(dsts)} destinations but {len(srcs)} sources")
-    cdef Blocks written = Blocks(dst_index, "dst_index", True, stream)
-    cdef Blocks read = Blocks(src_index, "src_index", False, stream)
-    if len(written.indices) != len(read.indices):
+    cdef Blocks written = read_blocks(dst_index, "dst_index", True, stream)
+    cdef Blocks read = read_blocks(src_index, "src_index", False, stream)
+    if cnp.PyArray_SIZE(written.indices) != cnp.PyArray_SIZE(read.indices):
         raise ValueError(
-            f"dst_index has {len(written.indices)} entries but src_index has {len(read.indices)}"
+            f"dst_index has {written.indices.size} entries but src_index has {read.indices.size}"
         )
     cdef Job job = block_job(dsts, srcs, written, read, axis, stream, False)
     if len(dsts) > 1 and not job.untangle():  # one pair may write what another reads

@@ -10,8 +10,11 @@ cdef enum Mode:  # for an index outside its axis
     CLIP
 
 cdef cnp.ndarray read_indices(object indices, bint allows_bool, object stream)
-cdef int resolve_indices(cnp.ndarray indices, extent_t extent, int axis, Mode mode) except -1
-cdef cnp.ndarray to_offsets(cnp.ndarray positions, const View* view, int first, int stop)
+cdef cnp.ndarray offsets_of(
+    cnp.ndarray indices, extent_t extent, stride_t stride, int axis, Mode mode
+)
+cdef cnp.ndarray unravel(cnp.ndarray positions, const View* view, int first, int stop)
+cdef object first_shared(cnp.ndarray positions, cnp.ndarray others, extent_t extent)
 
 
 cdef inline const stride_t* table_of(cnp.ndarray offsets) noexcept:

@@ -4,6 +4,7 @@ from restride.interop.recording cimport Recorder
 from restride.ops.lowering cimport Extras
 from restride.plan.batch cimport Batch
 from restride.plan.move cimport Move
+from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport Location, View
 
 
@@ -18,6 +19,8 @@ cdef class Job:
     cdef Order order
     cdef object stream
     cdef bint fresh  # the destination is new, so the bytes between a record's fields are ours too
+    cdef bint eager  # some copies may run as they are added
+    cdef extent_t eager_bytes  # in all
     cdef list steps  # Batches and NumPy's steps, before `batch`
     cdef Batch batch
     cdef Batch snapshots  # sources set aside before anything is written, or None
@@ -27,6 +30,8 @@ cdef class Job:
 
     cdef int keep(self, object owner) except -1
     cdef int use(self, const Location* at) except -1
+    cdef void expect(self, const View* result) noexcept
+    cdef inline bint runs_now(self, const Move* move) noexcept
     cdef int add(
         self, const View* dst, const View* src, const Extras* extras, bint overlaps
     ) except -1

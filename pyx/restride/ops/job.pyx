@@ -1,4 +1,4 @@
-"""Collects the copies of one call, then runs them. Nothing is written until all are accepted."""
+"""Collects the copies of one call, then runs them. No argument is written until all are accepted."""
 
 import warnings
 
@@ -20,9 +20,13 @@ from restride.plan.element cimport OPAQUE, Element, is_complex
 from restride.plan.move cimport Axis, simplify
 from restride.plan.overlap cimport may_overlap
 from restride.plan.packing cimport pack_source
-from restride.plan.sizes cimport extent_t
 from restride.plan.view cimport HOST, broadcast, copy_view, on_host, same_memory, size_of
 from restride.runtime.dispatch cimport allocate_at, await_stream, run_batches
+
+
+cdef enum:
+    CACHED_BYTES = 16 << 10
+    ONE_THREAD_BYTES = 256 << 10
 
 cdef object ZERO = np.zeros((), np.float32)
 
@@ -55,6 +59,21 @@ cdef class Job:
                 self.uses = []
             self.uses.append(device_use(at))
         return self.keep(<object>at.owner)
+
+    cdef void expect(self, const View* result) noexcept:
+        """An error throws a new result away, so a small one on the host can be written at once."""
+        self.eager_bytes = size_of(result) * result.element.size
+        self.eager = (
+            self.fresh and self.stream is None and self.recorder is None
+            and on_host(result.at.device) and self.eager_bytes <= ONE_THREAD_BYTES
+        )
+
+    cdef inline bint runs_now(self, const Move* move) noexcept:
+        """Parts that interleave are worth merging sooner than runs are."""
+        return self.eager and on_host(move.src.at.device) and (
+            self.eager_bytes <= CACHED_BYTES
+            or move.rank == 1 and move.axes.dst == move.dst.element.size
+        )
 
     cdef int add(
         self, const View* dst, const View* src, const Extras* extras, bint overlaps
@@ -120,6 +139,8 @@ cdef class Job:
     ) except -1:
         cdef Move move
         lower(&move, dst, src, extras)
+        if self.runs_now(&move):
+            return run_move(&move)
         if overlaps:
             if self.order != LAST_WINS and changes_nothing(&move):
                 return 0

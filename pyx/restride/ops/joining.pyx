@@ -53,7 +53,7 @@ cdef int add_margins(Job job, Inputs inputs, const View* whole, object fill) exc
 cdef int add_inputs(Job job, Inputs inputs, const View* whole, object casting) except -1:
     cdef View source, slot
     cdef Py_ssize_t position
-    cdef extent_t start = 0
+    cdef extent_t start = 0, traffic
     cdef int axis
     cdef stride_t address
     cdef bint repeatable = False  # the input before became the Batch's last Move, as it was
@@ -81,10 +81,11 @@ cdef int add_inputs(Job job, Inputs inputs, const View* whole, object casting) e
             for axis in range(slot.rank):
                 narrow(&slot, axis, start if axis == inputs.axis else 0, source.shape[axis])
         start += inputs.length(&source)
+        traffic = job.batch.traffic
         job.add(&slot, &source, NULL, not job.fresh and may_overlap(whole, &source))
         repeatable = (
             job.fresh and job.batch.repeats and whole.at.device.target == HOST
-            and size_of(&slot) and slot.element.size and way_to_copy(&slot, &source) == ONE_MOVE
+            and job.batch.traffic > traffic and way_to_copy(&slot, &source) == ONE_MOVE
         )
     return 0
 
@@ -148,6 +149,7 @@ cdef object join(
             &view, dtype, order, inputs.device, library_like(like, inputs.given[0]), stream
         )
     cdef Job job = new_job(DISJOINT, stream, out is None)
+    job.expect(&view)
     add_inputs(job, inputs, &view, casting)
     if inputs.ragged:
         add_margins(job, inputs, &view, fill)
@@ -204,6 +206,7 @@ def split_copy(a, indices_or_sections, axis=0, *, out=None, like=None, stream=No
     library = library_like(like, a)
     whole_axis = range(source.shape[along])
     cdef Job job = new_job(DISJOINT if outs is None else LAST_WINS, stream, outs is None)
+    job.expect(&source)
     for position in range(len(points) - 1):
         chosen = whole_axis[points[position]:points[position + 1]]
         copy_view(&piece, &source)

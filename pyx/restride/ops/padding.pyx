@@ -1,27 +1,24 @@
 """`pad`. Every part of the border comes straight from the source, so all can run at once."""
 
 from functools import partial
-from math import prod
 
 import numpy as np
-
-from restride.ops.borders import as_pairs, pad_widths, stretches_of
 
 from restride.interop.reading cimport overrides_numpy, read_source
 from restride.interop.recording cimport current_recorder
 from restride.interop.results cimport (
     Result, given_result, library_like, new_result, result_device,
 )
+from restride.ops.borders cimport Cover, Margins, Stretch, as_pairs, cover_axis, read_margins
 from restride.ops.by_numpy cimport values_of
 from restride.ops.copying cimport check_casting
 from restride.ops.fetching cimport on_the_host
 from restride.ops.job cimport DISJOINT, Job, new_job
 from restride.ops.scalars cimport constant_like
 from restride.plan.overlap cimport may_overlap
-from restride.plan.sizes cimport MAX_RANK
+from restride.plan.sizes cimport MAX_RANK, add_overflows, extent_t
 from restride.plan.view cimport (
-    View, broadcast, copy_view, fortran_order, insert_axis, is_dense, narrow, set_shape, shape_of,
-    size_of,
+    View, broadcast, copy_view, fortran_order, insert_axis, is_dense, narrow, size_of,
 )
 from restride.runtime.dispatch cimport await_stream
 
@@ -34,71 +31,91 @@ cdef dict NATIVE_MODES = {
 
 
 cdef int add_constant(
-    Job job, const View* region, int axis, object start, object count, object value, object dtype
+    Job job, const View* region, int axis, extent_t start, extent_t count, object constant
 ) except -1:
     cdef View margin, filler
-    if not count:
-        return 0
     copy_view(&margin, region)
     narrow(&margin, axis, start, count)
-    _owner = read_source(constant_like(value, dtype), &filler)
+    read_source(constant, &filler)
     broadcast(&filler, &margin)
     return job.add(&margin, &filler, NULL, False)
 
 
 cdef int add_constant_border(
-    Job job, const View* whole, const View* source, list widths, object values
+    Job job, const View* whole, const View* source, const Margins* margins, object values
 ) except -1:
     """As in NumPy, a corner takes the value of the later axis."""
     cdef View region
-    cdef int axis
-    dtype = <object>source.dtype
-    pairs = as_pairs(on_the_host(values, job.stream), whole.rank, "constant_values")
+    cdef int axis, side
+    cdef extent_t start, count
+    cdef list pairs = as_pairs(on_the_host(values, job.stream), whole.rank, "constant_values")
+    value = constant = None
     copy_view(&region, whole)
     for axis in reversed(range(whole.rank)):
-        before, after = widths[axis]
-        add_constant(job, &region, axis, 0, before, pairs[axis][0], dtype)
-        add_constant(job, &region, axis, before + source.shape[axis], after, pairs[axis][1], dtype)
-        narrow(&region, axis, before, source.shape[axis])
+        for side in range(2):
+            count = margins[axis].after if side else margins[axis].before
+            start = region.shape[axis] - count if side else 0
+            if not count:
+                continue
+            if constant is None or pairs[axis][side] is not value:
+                value = pairs[axis][side]
+                constant = constant_like(value, <object>source.dtype)
+            add_constant(job, &region, axis, start, count, constant)
+        narrow(&region, axis, margins[axis].before, source.shape[axis])
     return job.add(&region, source, NULL, not job.fresh and may_overlap(whole, source))
 
 
 cdef int add_stretches(
-    Job job, const View* dst, const View* src, list axes, list widths, int axis, bint overlaps
+    Job job, const View* dst, const View* src, str mode, const Margins* margins, int axes,
+    bint overlaps,
 ) except -1:
-    """Add every combination of one stretch from each axis from `axis` on."""
+    """Add every combination of one stretch from each of the first `axes`."""
     cdef View to, source
-    if axis == len(axes):
+    cdef Cover cover
+    cdef Stretch stretch
+    cdef int axis = axes - 1
+    if not axes:
         return job.add(dst, src, NULL, overlaps)
-    for start, length, first, step, repeats, period in axes[axis]:
+    cover_axis(&cover, mode, src.shape[axis], margins[axis])
+    for stretch in cover.stretches[:cover.count]:
         copy_view(&to, dst)
         copy_view(&source, src)
-        narrow(&to, axis, widths[axis][0] + start, length)
-        narrow(&source, axis, first, length)
-        source.strides[axis] *= step
-        if repeats > 1:
-            insert_axis(&to, to.rank, repeats, period * to.strides[axis])
-            insert_axis(&source, source.rank, repeats, 0)
-        add_stretches(job, &to, &source, axes, widths, axis + 1, overlaps)
+        narrow(&to, axis, margins[axis].before + stretch.start, stretch.length)
+        narrow(&source, axis, stretch.source, stretch.length)
+        source.strides[axis] *= stretch.step
+        if stretch.repeats > 1:
+            insert_axis(&to, to.rank, stretch.repeats, stretch.period * to.strides[axis])
+            insert_axis(&source, source.rank, stretch.repeats, 0)
+        add_stretches(job, &to, &source, mode, margins, axis, overlaps)
     return 0
 
 
-cdef list plan_border(object mode, dict keywords, tuple shape, list widths):
-    """Each axis's stretches; none for a constant; None if the border is better left to NumPy."""
+cdef bint has_kernel(
+    object mode, dict keywords, const View* source, const Margins* margins
+) except -1:
+    """False if the border is better left to NumPy."""
+    cdef Cover cover
+    cdef double pieces = 1
+    cdef int axis
     if not isinstance(mode, str) or mode not in NATIVE_MODES:
-        return None
-    unknown = keywords.keys() - {NATIVE_MODES[mode]}
+        return False
+    unknown = keywords and keywords.keys() - {NATIVE_MODES[mode]}
     if unknown:
         raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {unknown}")
     if mode == "constant":
-        return []
-    if keywords.get("reflect_type") == "odd" or 2 * len(shape) > MAX_RANK and mode != "edge":
-        return None
-    for axis, extent in enumerate(shape):
-        if not extent and any(widths[axis]):
+        return True
+    if keywords.get("reflect_type") == "odd" or 2 * source.rank > MAX_RANK and mode != "edge":
+        return False
+    for axis in range(source.rank):
+        if not source.shape[axis] and (margins[axis].before or margins[axis].after):
             raise ValueError(f"axis {axis} is empty, so mode {mode!r} has nothing to extend")
-    axes = [stretches_of(mode, extent, *pair) for extent, pair in zip(shape, widths)]
-    return axes if prod(map(len, axes)) <= MOST_PIECES else None
+        cover_axis(&cover, str(mode), source.shape[axis], margins[axis])
+        pieces *= cover.count
+    return pieces <= MOST_PIECES
+
+
+cdef list widths_of(const Margins* margins, int rank):
+    return [(margins[axis].before, margins[axis].after) for axis in range(rank)]
 
 
 def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, **kwargs):
@@ -108,18 +125,26 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
     """
     cdef View source, view, padded
     cdef Result result
+    cdef Margins margins[MAX_RANK]
     cdef int order[MAX_RANK]
+    cdef int axis
     if overrides_numpy(array) and out is None:
         return np.pad(array, pad_width, mode, **kwargs)
     _owner = read_source(array, &source)
-    cdef list widths = pad_widths(on_the_host(pad_width, stream), source.rank)
-    cdef list axes = plan_border(mode, kwargs, shape_of(&source), widths)
-    if axes is None and current_recorder() is None:
+    read_margins(margins, on_the_host(pad_width, stream), source.rank)
+    cdef bint native = has_kernel(mode, kwargs, &source, margins)
+    if not native and current_recorder() is None:
         await_stream(stream)
+        widths = widths_of(margins, source.rank)
         _owner = read_source(np.pad(values_of(&source), widths, mode, **kwargs), &source)
-        widths, mode = [(0, 0)] * source.rank, "constant"
+        read_margins(margins, 0, source.rank)
+        native, mode, kwargs = True, "constant", {}
     copy_view(&padded, &source)
-    set_shape(&padded, [extent + sum(pair) for extent, pair in zip(shape_of(&source), widths)])
+    for axis in range(source.rank):
+        if add_overflows(
+            source.shape[axis], margins[axis].before + margins[axis].after, &padded.shape[axis]
+        ):
+            raise ValueError("the padded array would be too big")
     if out is None:
         copy_view(&view, &padded)
         fortran = is_dense(&source, True) and not is_dense(&source, False)
@@ -131,11 +156,15 @@ def pad(array, pad_width, mode="constant", *, out=None, like=None, stream=None, 
         result = given_result(out, &view, &padded)
         check_casting(&view, &source, "same_kind")
     cdef Job job = new_job(DISJOINT, stream, out is None)
-    if axes is None and job.recorder is not None:
-        job.recorder.add_call(partial(pad, pad_width=widths, mode=mode, **kwargs), &view, &source)
+    job.expect(&view)
+    if not native:
+        again = partial(pad, pad_width=widths_of(margins, source.rank), mode=mode, **kwargs)
+        job.recorder.add_call(again, &view, &source)
     elif mode == "constant":
-        add_constant_border(job, &view, &source, widths, kwargs.get("constant_values", 0))
+        add_constant_border(job, &view, &source, margins, kwargs.get("constant_values", 0))
     elif size_of(&view):
-        add_stretches(job, &view, &source, axes, widths, 0, may_overlap(&view, &source))
+        add_stretches(
+            job, &view, &source, str(mode), margins, source.rank, may_overlap(&view, &source)
+        )
     job.run()
     return result.finish()

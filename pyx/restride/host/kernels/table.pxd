@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from restride.host.kernels.lookahead cimport Lookahead
@@ -103,6 +103,11 @@ cdef struct Operands:  # what a conversion stage may need besides its input
     bint uniform  # one value of each serves all elements
     FloatFormat format
 
+cdef struct Placing:  # of indices on an axis
+    extent_t extent
+    extent_t wrap  # added to a negative one
+    stride_t stride
+
 ctypedef void (*Stage)(char* out, const char* src, extent_t count, const Operands*) noexcept nogil
 ctypedef void (*BlockKernel)(const Block* block, Lookahead* ahead) noexcept nogil
 
@@ -126,6 +131,8 @@ cdef struct Kernels:
 
     void (*shuffle)(const Rows* rows, const Pattern* pattern) noexcept nogil
     void (*pick_rows)(const Rows* rows, const Pattern* pattern, Lookahead* ahead) noexcept nogil
+
+    bint (*place)(stride_t* out, const int64_t* indices, extent_t count, Placing) noexcept nogil
 
     Stage cast[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][to], but not from BOOL
     Stage compute[PLAIN_SCALARS][PLAIN_SCALARS]  # [from][work]: multiply, add, clip, round

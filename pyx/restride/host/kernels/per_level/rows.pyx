@@ -1,6 +1,6 @@
 """Kernels that keep bytes in order: items of any width, fills, and streaming stores."""
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
@@ -8,7 +8,9 @@ from restride.host.kernels.per_level.vector cimport (
     MASKS, VECTOR_BYTES, blend, broadcast_lane, broadcast_word, fence, load, load_some, store,
     store_some, stream, vector_t,
 )
-from restride.host.kernels.table cimport LANE, Block, Columns, Seam, copy_ends, first_bytes, kernels
+from restride.host.kernels.table cimport (
+    LANE, Block, Columns, Placing, Seam, copy_ends, first_bytes, kernels,
+)
 from restride.plan.move cimport Axis, dst_offset, src_offset
 from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
@@ -16,6 +18,7 @@ from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 cdef enum:
     FETCH_EVERY = 1024  # bytes of work
     ENDS_AHEAD = 32  # columns
+    STRING_BYTES = 24 << 10
     LONG = 0  # as a unit: an item that takes a loop
 
 cdef char SECOND_LINE[2 * CACHE_LINE]  # a mask that slides: a line of zeros, then one of ones
@@ -37,7 +40,12 @@ cdef inline void stream_line(char* out, const char* src) noexcept nogil:
 cdef inline void copy_lines(char* out, const char* src, extent_t size) noexcept nogil:
     """At least a line. Between the first and the last, no store straddles two lines."""
     cdef extent_t done = CACHE_LINE - <size_t>out % CACHE_LINE
+    cdef int line
     copy_line(out, src)
+    while done < size - 4 * CACHE_LINE:
+        for line in range(4):
+            copy_line(out + done + line * CACHE_LINE, src + done + line * CACHE_LINE)
+        done += 4 * CACHE_LINE
     while done < size - CACHE_LINE:
         copy_line(out + done, src + done)
         done += CACHE_LINE
@@ -45,8 +53,8 @@ cdef inline void copy_lines(char* out, const char* src, extent_t size) noexcept 
 
 
 cdef void copy_run(char* dst, const char* src, extent_t size) noexcept nogil:
-    """Inside the cache this beats the string instruction that memcpy turns to on long runs."""
-    if size < CACHE_LINE:
+    """The string instruction that memcpy turns to is slow to start, but is the faster past L1."""
+    if size < CACHE_LINE or size >= STRING_BYTES:
         memcpy(dst, src, size)
     else:
         copy_lines(dst, src, size)
@@ -325,7 +333,22 @@ cdef void end_streaming(Seam* seams, extent_t count) noexcept nogil:
     fence()
 
 
+cdef bint place(
+    stride_t* out, const int64_t* indices, extent_t count, Placing placing
+) noexcept nogil:
+    """False if one is out of bounds. Each is read once: another thread may be changing them."""
+    cdef uint64_t index, outside = 0, last = placing.extent - 1
+    cdef extent_t i
+    for i in range(count):
+        index = indices[i]
+        index += placing.wrap & -(index >> 63)
+        outside |= index | (last - index)
+        out[i] = index * placing.stride
+    return not outside >> 63
+
+
 def install():
+    kernels.place = place
     kernels.vector_bytes, kernels.has_masks = VECTOR_BYTES, MASKS
     kernels.copy_items = copy_items
     kernels.copy_run = copy_run
