@@ -5,9 +5,8 @@ Run one after the other, joined columns or a padded image would fetch each line 
 
 from restride.host.fetching cimport add_stretch, line_starts
 from restride.host.kernels.lookahead cimport Grid, no_grid, start_cursor
-from restride.host.kernels.table cimport Seam, kernels, knobs
+from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport run_at_once
-from restride.host.strided cimport is_simple
 from restride.plan.move cimport (
     Axis, copy_move, element_count, narrow_move, simplify, src_offset,
 )
@@ -17,9 +16,10 @@ from restride.plan.view cimport Span
 
 cdef enum:
     MOST_MOVES = 256
-    LEAST_BAND_BYTES = 16 << 10
-    BYTES_PER_MOVE = 4 << 10  # of a band, to repay cutting each Move's part
-    LONG_RUN_BYTES = 4096  # runs this long share too few lines to matter
+    SPARSEST = 16  # bytes in the bands, for each that is written
+    # Runs this long on average share too few lines to matter. Streaming through a buffer costs more.
+    LONG_RUN_BYTES = 16 << 10
+    LONG_STREAMED_RUN_BYTES = 2 << 10
 
 cdef struct Cutting:  # of one Move
     const Move* move
@@ -59,14 +59,16 @@ cdef extent_t run_of(const Move* move) noexcept nogil:
 
 cdef bint is_near(const Move* move, const Move* first) noexcept nogil:
     return move.dst.at.owner == first.dst.at.owner or (
-        magnitude(move.dst.at.offset - first.dst.at.offset) < MOST_BAND_BYTES
+        magnitude(move.dst.at.offset - first.dst.at.offset) < BAND_BYTES
     )
 
 
-cdef Py_ssize_t find_bands(Bands* bands, Move** moves, Py_ssize_t available) noexcept nogil:
+cdef Py_ssize_t find_bands(
+    Bands* bands, Move** moves, Py_ssize_t available, bint streams
+) noexcept nogil:
     """Returns how many of the leading Moves it has judged together: at least one."""
-    cdef extent_t element = moves[0].dst.element.size, written = 0, spanned = 0, span
-    cdef bint uniform = True, simple = True, has_slivers = False
+    cdef extent_t element = moves[0].dst.element.size, written = 0, spanned = 0, runs = 0, size, span
+    cdef bint uniform = True
     cdef Py_ssize_t count = 0
     cdef const Move* move
     bands.start = bands.stop = moves[0].dst.at.offset
@@ -74,19 +76,18 @@ cdef Py_ssize_t find_bands(Bands* bands, Move** moves, Py_ssize_t available) noe
         move = moves[count]
         if not (is_near(move, moves[0]) and has_strides(move)):
             break
+        size = element_count(move) * move.dst.element.size
         span = reach_of(move, move.rank) + move.dst.element.size
         bands.start = min(bands.start, move.dst.at.offset)
         bands.stop = max(bands.stop, move.dst.at.offset + span)
-        written, spanned = written + element_count(move) * move.dst.element.size, spanned + span
+        written, spanned, runs = written + size, spanned + span, runs + size // run_of(move)
         uniform &= move.dst.element.size == element
-        simple = simple and is_simple(move)
-        has_slivers |= run_of(move) < min(span, LONG_RUN_BYTES)
         count += 1
-    span, bands.size, bands.count = bands.stop - bands.start, MOST_BAND_BYTES, 0
-    if has_slivers and 2 * spanned > 3 * span and span <= 16 * written and element <= LEAST_BAND_BYTES:
-        if simple:  # or each part would need a schedule
-            bands.size = min(max(count * (knobs[2] or BYTES_PER_MOVE), (knobs[1] << 10) or LEAST_BAND_BYTES), MOST_BAND_BYTES)
-        bands.size -= bands.size % element
+    span, bands.count = bands.stop - bands.start, 0
+    if 2 * spanned > 3 * span and span <= SPARSEST * written and element <= BAND_BYTES and (
+        written < runs * (LONG_STREAMED_RUN_BYTES if streams else LONG_RUN_BYTES)
+    ):
+        bands.size = BAND_BYTES // element * element
         bands.count, bands.covered = ceil_div(span, bands.size), uniform and written == span
     return max(count, 1)
 

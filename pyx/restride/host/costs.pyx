@@ -8,7 +8,7 @@ from restride.host.kernels.table cimport LANE, Pattern
 from restride.host.schedule cimport IN_ORDER, ITEMS, SHUFFLES, ZIPS, Tiling
 from restride.host.tiling cimport span_across
 from restride.plan.move cimport traffic_of
-from restride.plan.planner cimport GENERIC, Plan
+from restride.plan.planner cimport GENERIC, ROWS, Plan
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, round_up
 
 
@@ -48,7 +48,7 @@ cdef double cost_of(const Schedule* schedule) noexcept nogil:
         cost *= padding(size, CACHE_LINE) * round_up(span, LANE) / (tiling.columns.total * item)
         cost *= 1.5 if min(span, size) < CACHE_LINE else 1
         cost += 3 if tiling.buffered and not tiling.streams else 0
-    elif tiling.method == ITEMS and plan.kind == GENERIC:
+    elif tiling.method == ITEMS and plan.kind != ROWS:
         cost = (1.25 / item + COLUMN_CYCLES / <double>size) * CACHE_LINE
     elif tiling.method == IN_ORDER and plan.kind == GENERIC:
         return 1.25 / item * CACHE_LINE

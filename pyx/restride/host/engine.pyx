@@ -12,7 +12,7 @@ from restride.host.boxing cimport Boxing, cut_box
 from restride.host.paging cimport choose_paging, page_in, page_out
 from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.schedule cimport PICKS
-from restride.host.strided cimport copy_if_simple
+from restride.host.strided cimport copy_if_simple, reads_in_order
 from restride.host.tasks cimport (
     Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
@@ -28,7 +28,6 @@ cdef enum:
     MOST_CHUNK_BYTES = 2 << 20
     CHUNKS_PER_THREAD = 8
     MOST_RANGES = 64
-    LONG_RUN_BYTES = 2048
     ROUND_NANOSECONDS = 100000000  # between looks for Ctrl-C
 
 # Each thread starts in a range of its own, so that it reads on through memory and faults in its
@@ -71,11 +70,8 @@ cdef extent_t cache_needed(const Move* move) noexcept nogil:
             read *= axis.extent
             spacing = min(spacing, max(magnitude(src_offset(axis, 1) - src_offset(axis, 0)), size))
     total = read * spacing + element_count(move) * move.dst.element.size
-    # Only long runs fill the cache evenly, and quickly enough to keep it from other cores.
-    axis = move.axes
-    if move.rank and magnitude(axis.src) in (0, size) and axis.extent * size >= LONG_RUN_BYTES:
-        return total * 5 // 8
-    return total * 4 // 3
+    # Only reading in order fills the cache evenly, and quickly enough to keep it from other cores.
+    return total if reads_in_order(move) else total * 3 // 2
 
 
 cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
@@ -134,8 +130,8 @@ cdef void start_job(
     job.threads = threads_for(traffic)
     if job.threads > 1:
         chunk_bytes = min(max(traffic // (job.threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
-    job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes)
     job.streams, job.range_count = outgrows_cache(moves, count), min(job.threads, MOST_RANGES)
+    job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes, job.streams)
     chunks = tasks[job.task_count - 1].first_chunk + tasks[job.task_count - 1].chunks
     for position in range(job.range_count):
         job.ranges[position].next = chunks * position // job.range_count

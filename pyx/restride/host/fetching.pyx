@@ -30,8 +30,9 @@ cdef void add_stretch(Probes* probes, stride_t first, stride_t last) noexcept no
     """From `first` up or down to `last`. Those that do not fit are left to the hardware."""
     cdef stride_t step = CACHE_LINE if last >= first else -CACHE_LINE
     cdef extent_t count = min(lines_of(magnitude(last - first) + 1), MOST_OFFSETS - probes.count), i
+    cdef stride_t* at = probes.at + probes.count
     for i in range(count):
-        probes.at[probes.count + i] = first + i * step
+        at[i] = first + i * step
     probes.count += count
     probes.at[probes.count - 1] = last
 

@@ -25,6 +25,7 @@ cdef enum:
     LONG_ITEM_BYTES = 2048  # eight times as much if it is copied straight to the destination
     PIECE_BYTES = 32 << 10  # of a long item or row
     BURST_BYTES = 4096  # through the buffer; twice as much straight to the destination
+    LONG_LIST = 1024  # of indices
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
     PICKED_TRAFFIC = 48 << 10  # nor does less repay the tables for whole lines
 
@@ -119,9 +120,13 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
 
 
 cdef inline bint goes_in_order(const Plan* plan, bint streams) noexcept nogil:
-    if plan.kind == TILES or plan.kind == ROWS and streams and not knobs[0]:
-        return False
-    return plan.kind == FILL or reads_in_order(plan.move)
+    """Past the cache, tiles fetch what the hardware cannot: wide items, and a short list of items."""
+    cdef const Axis* inner = plan.axes
+    if plan.kind in (FILL, TILES):
+        return plan.kind == FILL
+    if streams and inner.src_table and inner.extent > LONG_LIST:
+        return plan.src_item < 4 * CACHE_LINE and reads_in_order(plan.move)
+    return not (streams and (plan.kind == ROWS or inner.src_table)) and reads_in_order(plan.move)
 
 
 cdef void fit_in_order(Schedule* schedule) noexcept nogil:

@@ -5,10 +5,12 @@ masks, the items within a line's length on both sides are copied together, as a 
 """
 
 from restride.host.kernels.lookahead cimport fetch_ahead
-from restride.host.kernels.table cimport LANE, Cell, first_bytes, kernels, knobs
-from restride.plan.move cimport dst_offset, element_count, has_table, plain_axis, src_offset
+from restride.host.kernels.table cimport LANE, Cell, first_bytes, kernels
+from restride.plan.move cimport (
+    dst_offset, element_count, has_table, narrow_axis, plain_axis, src_offset,
+)
 from restride.plan.planner cimport extent_of
-from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, magnitude, stride_t
+from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, magnitude, stride_t
 
 
 cdef enum:
@@ -16,15 +18,45 @@ cdef enum:
     CACHED_ITEMS = 512  # the lines of these stay in L1, in whatever order they are read
     WIDE_BYTES = 32  # an item this wide gains nothing from a shuffle or a transposition
     SHORT_AXIS = 8
+    PACE_BYTES = 2048
     MOST_STREAMS = 16  # that the hardware follows
 
 cdef struct Body:  # what the innermost loop copies at each step
     extent_t item
     extent_t repeats  # of the item, end to end in the destination
-    const Cell* cell  # or this
+    const Cell* cell  # or NULL. Its items count as one
     Lookahead* ahead
 
 cdef Lookahead idle
+
+
+cdef inline void copy_two_axes(
+    char* dst, const char* src, const Axis* axes, const Body* body
+) noexcept nogil:
+    if body.cell:
+        kernels.copy_cells(dst, src, axes, body.cell, body.ahead)
+    else:
+        kernels.copy_items(dst, src, axes, body.item, body.ahead)
+
+
+cdef void copy_at_a_pace(
+    char* dst, const char* src, const Axis* axes, const Body* body
+) noexcept nogil:
+    """The kernels fetch ahead once for each row, so long rows go in pieces."""
+    cdef extent_t steps = ceil_div(PACE_BYTES, body.item), row, first
+    cdef Axis piece[2]
+    cdef Axis start
+    piece[1] = plain_axis(1, 0, 0)
+    for row in range(axes[1].extent):
+        first = 0
+        while first < axes.extent:
+            piece[0] = axes[0]
+            start = narrow_axis(piece, first, min(steps, axes.extent - first))
+            copy_two_axes(
+                dst + dst_offset(&axes[1], row) + start.dst,
+                src + src_offset(&axes[1], row) + start.src, piece, body,
+            )
+            first += steps
 
 
 cdef void loop(
@@ -32,10 +64,11 @@ cdef void loop(
 ) noexcept nogil:
     cdef const Axis* axis = &axes[rank - 1]
     cdef extent_t step
-    if rank == 2 and body.cell:
-        kernels.copy_cells(dst, src, axes, body.cell, body.ahead)
-    elif rank == 2 and body.repeats == 1:
-        kernels.copy_items(dst, src, axes, body.item, body.ahead)
+    if rank == 2 and body.repeats == 1:
+        if body.ahead.src.rate and axes.extent * body.item > 2 * PACE_BYTES:
+            copy_at_a_pace(dst, src, axes, body)
+        else:
+            copy_two_axes(dst, src, axes, body)
     elif rank == 1:
         fetch_ahead(body.ahead, axis.extent * body.repeats * body.item)
         for step in range(axis.extent):
@@ -58,7 +91,9 @@ cdef void start_loops(
     axes[0], axes[1] = first, plain_axis(1, 0, 0)
     for position in range(count):
         axes[position + 1] = others[position]
-    if first.extent <= min(SHORT_AXIS, axes[1].extent // 4) and body.item * body.repeats < CACHE_LINE:
+    if first.extent <= min(SHORT_AXIS, axes[1].extent // 4) and (
+        body.cell or body.item * body.repeats < CACHE_LINE
+    ):
         axes[0], axes[1] = axes[1], first
     loop(dst, src, axes, max(count + 1, 2), body)
 
@@ -87,7 +122,7 @@ cdef bint copy_by_cells(
 ) noexcept nogil:
     """False if no two items make one. The last cell on an axis steps back to end with it."""
     cdef Cell cell
-    cdef extent_t dst_span = body.item, src_span = body.item, steps = 1, all_steps = 1
+    cdef extent_t dst_span = body.item, src_span = body.item, size = body.item, steps = 1, all_steps = 1
     cdef const Axis* axis = axes
     cdef int taken = 0, byte
     cell.read = cell.written = first_bytes(body.item)
@@ -103,12 +138,12 @@ cdef bint copy_by_cells(
             break
         axis, steps, all_steps, taken = &axes[taken], fitting, axes[taken].extent, taken + 1
         grow_cell(&cell, axis, steps, dst_span)
-        dst_span += axis.dst * (steps - 1)
+        size, dst_span = size * steps, dst_span + axis.dst * (steps - 1)
         src_span += magnitude(axis.src) * (steps - 1)
         src += min(axis.src, 0) * (steps - 1)
     if not taken:
         return False
-    body.cell = &cell
+    body.cell, body.item = &cell, size
     cdef Axis cells = plain_axis(all_steps // steps, axis.dst * steps, axis.src * steps)
     start_loops(dst, src, cells, axes + taken, rank - taken, &body)
     if all_steps % steps:
@@ -200,7 +235,7 @@ cdef bint is_simple(const Move* move) noexcept nogil:
     cdef extent_t run = item
     while position < rank and axes[position].dst == run and not axes[position].dst_table:
         run, position = run * axes[position].extent, position + 1
-    if item < WIDE_BYTES and run > CACHE_LINE and not has_table(axes):
+    if item < WIDE_BYTES and run > CACHE_LINE and not (has_table(axes) and axes.extent > LANE):
         if axes.src or axes.extent * item < LANE:
             return False
     return items <= CACHED_ITEMS or reads_in_order(move)

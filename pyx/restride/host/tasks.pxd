@@ -1,4 +1,4 @@
-from restride.host.bands cimport MOST_BAND_BYTES, Bands
+from restride.host.bands cimport BAND_BYTES, Bands
 from restride.host.boxes cimport Boxes
 from restride.host.fetching cimport Probes
 from restride.host.workspace cimport Workspace
@@ -20,7 +20,7 @@ cdef struct Task:
     Bands bands
 
 cdef struct Worker:  # one thread's memory
-    char band[MOST_BAND_BYTES]  # or a box
+    char band[BAND_BYTES]  # or a box
     Workspace space
     Boxes boxes
     Probes band_sources
@@ -29,7 +29,7 @@ cdef struct Worker:  # one thread's memory
 
 cdef Worker* own_worker() noexcept nogil
 cdef Py_ssize_t make_tasks(
-    Task* tasks, Move** moves, Py_ssize_t count, extent_t chunk_bytes
+    Task* tasks, Move** moves, Py_ssize_t count, extent_t chunk_bytes, bint streams
 ) noexcept nogil
 cdef void put_down(Worker* worker) noexcept nogil
 cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nogil

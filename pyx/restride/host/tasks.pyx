@@ -52,7 +52,7 @@ cdef void bundle(Task* task, Py_ssize_t available, extent_t chunk_bytes) noexcep
 
 
 cdef Py_ssize_t make_tasks(
-    Task* tasks, Move** moves, Py_ssize_t count, extent_t chunk_bytes
+    Task* tasks, Move** moves, Py_ssize_t count, extent_t chunk_bytes, bint streams
 ) noexcept nogil:
     """Returns how many tasks it made: at most one for each Move."""
     cdef Py_ssize_t taken = 0, judged = 0
@@ -61,7 +61,7 @@ cdef Py_ssize_t make_tasks(
     while taken < count:
         task.moves, task.first_chunk, task.bands.count = moves + taken, chunks, 0
         if judged <= taken < count - 1:
-            judged = taken + find_bands(&task.bands, task.moves, count - taken)
+            judged = taken + find_bands(&task.bands, task.moves, count - taken, streams)
         if task.bands.count > 1:
             task.sharing, task.count = BANDED, judged - taken
             task.chunks = ceil_div(total_traffic(task.moves, task.count), chunk_bytes)

@@ -67,10 +67,14 @@ cdef inline void add_stretch(Cover* cover, Stretch stretch) noexcept:
 cdef void add_leg(Cover* cover, Stretch leg, extent_t low, extent_t high) noexcept:
     """A leg recurs without end. Add what lies from `low` to `high`: whole legs, and cut ones."""
     cdef extent_t start, begin
+    cdef int end
+    if low == high:
+        return
     leg.start = low + ((leg.start - low) % leg.period + leg.period) % leg.period
     leg.repeats = max(high - leg.length - leg.start + leg.period, 0) // leg.period
     add_stretch(cover, leg)
-    for start in (leg.start - leg.period, leg.start + leg.repeats * leg.period):
+    for end in range(2):
+        start = leg.start + (leg.repeats if end else -1) * leg.period
         begin = max(start, low)
         add_stretch(cover, Stretch(
             begin, min(start + leg.length, high) - begin, leg.source + (begin - start) * leg.step,

@@ -5,9 +5,11 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 
+from restride.host.pool cimport pool_size
 from restride.interop.reading cimport (
     mark_written, overrides_numpy, read_destination, read_source,
 )
+from restride.interop.recording cimport current_recorder
 from restride.interop.results cimport (
     Result, given_result, library_like, new_result, result_device,
 )
@@ -21,12 +23,15 @@ from restride.ops.lowering cimport BY_NUMPY, Extras, clear_extras, way_to_copy
 from restride.plan.overlap cimport may_overlap
 from restride.plan.sizes cimport extent_t, magnitude, stride_t
 from restride.plan.view cimport (
-    View, copy_view, insert_axis, normalize_axis, remove_axis, reshape, shape_of, size_of,
-    strides_of,
+    View, copy_view, insert_axis, narrow, normalize_axis, on_host, remove_axis, reshape, shape_of,
+    size_of, strides_of,
 )
 from restride.runtime.dispatch cimport await_stream
 
 cnp.import_array()
+
+cdef enum:
+    INDICES_PER_THREAD = 32 << 10
 
 cdef dict MODES = {"raise": RAISE, "wrap": WRAP, "clip": CLIP}
 
@@ -47,6 +52,17 @@ cdef bint merge_axes(View* view, int first, int stop) except -1:
     return even
 
 
+cdef int gather_by_numpy(
+    const View* result, const View* whole, cnp.ndarray positions, object axis, bint fresh,
+    object stream,
+) except -1:
+    await_stream(stream)
+    values = values_of(whole).take(positions, axis)
+    cdef Job job = new_job(DISJOINT, stream, fresh)
+    job.add_step(numpy_assignment(result, ..., values.reshape(shape_of(result))))
+    return job.run()
+
+
 cdef int gather(
     const View* result, const View* whole, cnp.ndarray indices, Mode mode, int first, int stop,
     bint fresh, object stream,
@@ -54,28 +70,41 @@ cdef int gather(
     """`indices` count through the source's axes `first` to `stop`."""
     cdef View dst, src
     cdef Extras extras
-    cdef Job job
+    cdef cnp.ndarray table
     copy_view(&dst, result)
     copy_view(&src, whole)
-    cdef bint by_numpy = way_to_copy(&dst, &src) == BY_NUMPY, even = merge_axes(&src, first, stop)
-    cdef stride_t stride = src.strides[first] if even and not by_numpy else 1
-    cdef cnp.ndarray table = offsets_of(indices, src.shape[first], stride, first, mode)
-    if by_numpy:
-        await_stream(stream)
-        values = values_of(whole).take(table, first if stop == first + 1 else None)
-        job = new_job(DISJOINT, stream, fresh)
-        job.add_step(numpy_assignment(result, ..., values.reshape(shape_of(result))))
-        return job.run()
+    cdef bint even = merge_axes(&src, first, stop)
+    if way_to_copy(&dst, &src) == BY_NUMPY:
+        table = offsets_of(indices, src.shape[first], 1, first, mode)
+        axis = first if stop == first + 1 else None
+        return gather_by_numpy(result, whole, table, axis, fresh, stream)
+    table = offsets_of(indices, src.shape[first], src.strides[first] if even else 1, first, mode)
+    if not even:
+        unravel(table, whole, first, stop)
     clear_extras(&extras)
     extras.indexed_axis, extras.dst_table, places = first, NULL, None
     if not merge_axes(&dst, first, first + indices.ndim):
         places = unravel(np.arange(dst.shape[first]), result, first, first + indices.ndim)
         extras.dst_table = table_of(places)
-    if not even:
-        unravel(table, whole, first, stop)
     extras.src_table, src.shape[first] = table_of(table), dst.shape[first]
     overlaps = not fresh and may_overlap(result, whole)
     return transfer_knowing(&dst, &src, &extras, (table, places), fresh, overlaps, stream)
+
+
+cdef int gather_in_parts(
+    const View* result, const View* whole, cnp.ndarray indices, Mode mode, int stop
+) except -1:
+    """A new result may be written before the last index is checked, so tables can stay cached."""
+    cdef View rest, part
+    cdef extent_t start, count = INDICES_PER_THREAD * pool_size()
+    copy_view(&rest, result)
+    merge_axes(&rest, 0, indices.ndim)
+    flat = indices.reshape(-1)
+    for start in range(0, rest.shape[0], count):
+        copy_view(&part, &rest)
+        narrow(&part, 0, start, min(count, rest.shape[0] - start))
+        gather(&part, whole, flat[start:start + count], mode, 0, stop, True, None)
+    return 0
 
 
 def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=None):
@@ -113,10 +142,16 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
         result = given_result(out, &view, &expected)
         if not np.can_cast(<object>view.dtype, <object>source.dtype):  # which NumPy accepts
             check_casting(&view, &source, "same_kind")
-    if size_of(&view):
-        gather(&view, &source, positions, MODES[mode], first, stop, out is None, stream)
-    else:
+    if not size_of(&view):
         new_job(DISJOINT, stream, out is None).run()  # which checks the stream
+    elif (
+        cnp.PyArray_SIZE(positions) > INDICES_PER_THREAD and first == 0 and out is None
+        and size_of(&view) * view.element.size <= 32 * cnp.PyArray_SIZE(positions)
+        and stream is None and on_host(source.at.device) and current_recorder() is None
+    ):
+        gather_in_parts(&view, &source, positions, MODES[mode], stop)
+    else:
+        gather(&view, &source, positions, MODES[mode], first, stop, out is None, stream)
     taken = result.finish()
     return taken[()] if out is None and view.rank == 0 and type(taken) is cnp.ndarray else taken
 
