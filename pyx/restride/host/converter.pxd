@@ -5,7 +5,7 @@ from restride.plan.sizes cimport MAX_RANK, extent_t
 
 
 cdef enum:
-    SHORT_PERIOD = 512
+    SHORT_PERIOD = 1024
 
 # A scale or a shift, laid out with a value for each element of the run being converted.
 cdef struct Operand:
@@ -13,7 +13,8 @@ cdef struct Operand:
     extent_t size  # of a value
     extent_t period  # elements until the values repeat
     extent_t elements  # in the Move
-    bint laid_out  # `values` holds a short period, and enough of its repeats for any run
+    extent_t laid_first  # what `values` holds. A short period has enough repeats for any run
+    extent_t laid_count
     int rank
     Axis axes[MAX_RANK + 2]  # strides in `src`
     double values[CONVERTED_AT_ONCE + SHORT_PERIOD]
@@ -25,6 +26,7 @@ cdef struct Converter:
     Stage stages[12]
     Operands operands[12]
     int computing  # the stage that takes the scale and shift, or -1
+    extent_t row  # if not 0, no part goes past a multiple of this many elements
     Operand scale
     Operand shift
     char between[2][8 * CONVERTED_AT_ONCE]

@@ -4,11 +4,17 @@ from restride.host.kernels.table cimport kernels
 from restride.host.offsets cimport SCALE, SHIFT, SOURCE, offset_at, stride_in
 from restride.host.strided cimport gather
 from restride.plan.element cimport (
-    BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, OPAQUE, UINT8, UINT32, UINT64, Scalar,
-    element_of, float8_format, is_float8,
+    BFLOAT16, BOOL, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, OPAQUE, UINT8, UINT32,
+    UINT64, Scalar, element_of, float8_format, is_complex, is_float8,
 )
 from restride.plan.move cimport Conversion, plain_axis
-from restride.plan.sizes cimport stride_t
+from restride.plan.sizes cimport gcd, stride_t
+
+
+cdef enum:
+    WHOLE_VECTORS = 64  # elements
+    FEW_ELEMENTS = 8
+    LONG_ROW = 256
 
 # Stand-ins for a missing scale or shift that change no value: adding +0.0 would lose a -0.0.
 cdef float[2] FLOAT_IDENTITIES = [1.0, -0.0]
@@ -25,7 +31,11 @@ cdef inline void append(Converter* converter, Stage stage, Scalar scalar) noexce
 cdef void append_cast(Converter* converter, Scalar source, Scalar result) noexcept nogil:
     if source == result:
         return
-    if source > FLOAT64:
+    if is_complex(result):
+        part = FLOAT32 if result == COMPLEX64 else FLOAT64
+        append_cast(converter, source, part)
+        append(converter, kernels.to_complex[<int>part], OPAQUE)
+    elif source > FLOAT64:
         append(
             converter,
             kernels.widen_float16 if source == FLOAT16
@@ -67,6 +77,7 @@ cdef void lay_out(Operand* operand, extent_t first, extent_t count) noexcept nog
     cdef char* out = <char*>operand.values
     cdef extent_t cell, left
     cdef int last
+    operand.laid_first, operand.laid_count = first, count
     while count:
         last, cell, left = 0, 1, first
         while True:
@@ -90,7 +101,7 @@ cdef void prepare_operand(
     cdef extent_t elements = 1
     cdef int position
     operand.size, operand.period = element_of(work).size, 1
-    operand.data, operand.laid_out = data, False
+    operand.data, operand.laid_count = data, 0
     if not data and operand.size == 4:
         operand.data = <const char*>&FLOAT_IDENTITIES[field == SHIFT]
     elif not data:
@@ -107,6 +118,12 @@ cdef void prepare_operand(
     operand.rank, operand.elements = last - operand.axes + 1, elements
 
 
+cdef inline extent_t long_row(const Operand* operand) noexcept nogil:
+    """The length of its rows, if taking them one at a time beats laying them out; else 0."""
+    cdef extent_t extent = operand.axes.extent
+    return extent if operand.period > SHORT_PERIOD and extent >= LONG_ROW else 0
+
+
 cdef inline const char* single_value(
     const Operand* operand, extent_t first, extent_t count
 ) noexcept nogil:
@@ -121,22 +138,22 @@ cdef inline const char* single_value(
 
 cdef const char* values_for(Operand* operand, extent_t first, extent_t count) noexcept nogil:
     cdef const Axis* inner = operand.axes
-    if operand.period <= SHORT_PERIOD:
-        if not operand.laid_out:
+    cdef extent_t phase = first % operand.period
+    if not 0 <= phase - operand.laid_first <= operand.laid_count - count:
+        if operand.period <= SHORT_PERIOD:
             lay_out(operand, 0, min(operand.period + CONVERTED_AT_ONCE, operand.elements))
-            operand.laid_out = True
-        return <const char*>operand.values + first % operand.period * operand.size
-    if inner.src == operand.size and first % inner.extent + count <= inner.extent:
-        return value_at(operand, first)
-    lay_out(operand, first, count)
-    return <const char*>operand.values
+        elif inner.src == operand.size and first % inner.extent + count <= inner.extent:
+            return value_at(operand, first)
+        else:
+            lay_out(operand, phase, count)
+    return <const char*>operand.values + (phase - operand.laid_first) * operand.size
 
 
 cdef inline void find_operands(Converter* converter, extent_t first, extent_t count) noexcept nogil:
     cdef Operands* operands = &converter.operands[converter.computing]
     operands.scale = single_value(&converter.scale, first, count)
-    operands.shift = single_value(&converter.shift, first, count)
-    operands.uniform = operands.scale != NULL and operands.shift != NULL
+    operands.shift = single_value(&converter.shift, first, count) if operands.scale else NULL
+    operands.uniform = operands.shift != NULL
     if not operands.uniform:
         operands.scale = values_for(&converter.scale, first, count)
         operands.shift = values_for(&converter.shift, first, count)
@@ -145,7 +162,7 @@ cdef inline void find_operands(Converter* converter, extent_t first, extent_t co
 cdef void prepare_converter(Converter* converter, const Move* move) noexcept nogil:
     cdef const Conversion* conversion = &move.conversion
     cdef Scalar scalar = move.src.element.scalar, work = conversion.work
-    converter.count, converter.computing = 0, -1
+    converter.count, converter.computing, converter.row = 0, -1, 0
     converter.src_size, converter.dst_size = move.src.element.size, move.dst.element.size
     if move.src.element.swapped:
         append(converter, kernels.swap_bytes[move.src.element.size], OPAQUE)
@@ -161,6 +178,7 @@ cdef void prepare_converter(Converter* converter, const Move* move) noexcept nog
         converter.operands[converter.count].conversion = conversion
         prepare_operand(&converter.scale, move, work, conversion.scale, SCALE)
         prepare_operand(&converter.shift, move, work, conversion.shift, SHIFT)
+        converter.row = gcd(long_row(&converter.scale), long_row(&converter.shift))
         append(converter, kernels.compute[<int>scalar][<int>work], OPAQUE)
         scalar = work
     append_cast(converter, scalar, move.dst.element.scalar)
@@ -170,22 +188,36 @@ cdef void prepare_converter(Converter* converter, const Move* move) noexcept nog
         append(converter, kernels.swap_bytes[move.dst.element.size], OPAQUE)
 
 
+cdef inline void run_stages(
+    Converter* converter, char* out, const char* data, extent_t count, extent_t first_element
+) noexcept nogil:
+    cdef int stage
+    cdef char* result
+    if converter.computing >= 0:
+        find_operands(converter, first_element, count)
+    for stage in range(converter.count):
+        result = out if stage == converter.count - 1 else &converter.between[stage & 1][0]
+        converter.stages[stage](result, data, count, &converter.operands[stage])
+        data = result
+
+
 cdef void convert(
     Converter* converter, char* out, const char* src, extent_t count, extent_t first_element
 ) noexcept nogil:
     """Convert elements that follow each other in the Move's order."""
-    cdef int stage, last = converter.count - 1
-    cdef extent_t done = 0, part
-    cdef const char* data
-    cdef char* result
+    cdef extent_t done = 0, start = 0, stop = 0, part
     while done < count:
-        part, data = min(count - done, CONVERTED_AT_ONCE), src + done * converter.src_size
-        if converter.computing >= 0:
-            find_operands(converter, first_element + done, part)
-        for stage in range(converter.count):
-            result = &converter.between[stage & 1][0]
-            if stage == last:
-                result = out + done * converter.dst_size
-            converter.stages[stage](result, data, part, &converter.operands[stage])
-            data = result
+        if done == stop:
+            start, stop = done, count
+            if converter.row:
+                stop = min(done + converter.row - (first_element + done) % converter.row, count)
+        part = min(stop - done, CONVERTED_AT_ONCE)
+        if part % (WHOLE_VECTORS // 2) > FEW_ELEMENTS and stop - start > WHOLE_VECTORS:
+            # A stage would finish one element at a time. Stepping back to end with them is quicker.
+            part = max(part - part % WHOLE_VECTORS, WHOLE_VECTORS)
+            done = min(done, stop - part)
+        run_stages(
+            converter, out + done * converter.dst_size, src + done * converter.src_size, part,
+            first_element + done,
+        )
         done += part

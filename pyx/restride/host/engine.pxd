@@ -8,3 +8,4 @@ cdef int run_batch(Batch batch) except -1
 cdef int run_passes(list batches) except -1
 cdef str describe_move(const Move* move)
 cdef int threads_for(extent_t traffic) noexcept nogil
+cdef bint slide(const Move* move) noexcept

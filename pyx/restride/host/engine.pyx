@@ -5,10 +5,12 @@ from restride.host.kernels import table
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t
+from libc.string cimport memmove
 
 from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
 from restride.host.boxes cimport choose_boxes
 from restride.host.boxing cimport Boxing, cut_box
+from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.paging cimport choose_paging, page_in, page_out
 from restride.host.pool cimport nanoseconds, pool_size, run_together
 from restride.host.schedule cimport PICKS
@@ -28,6 +30,7 @@ cdef enum:
     MOST_CHUNK_BYTES = 2 << 20
     CHUNKS_PER_THREAD = 8
     MOST_RANGES = 64
+    MOST_SLID_BYTES = 1 << 30  # nothing interrupts that
     ROUND_NANOSECONDS = 100000000  # between looks for Ctrl-C
 
 # Each thread starts in a range of its own, so that it reads on through memory and faults in its
@@ -219,6 +222,21 @@ cdef int run_move(const Move* move) except -1:
     elif not copy_if_simple(move, NULL):
         run_whole(callers_worker(), move, False)
     return 0
+
+
+cdef bint slide(const Move* move) noexcept:
+    """Run a Move that overlaps itself, if it is one run and a temporary would be slower."""
+    cdef extent_t size = move.dst.element.size, traffic = traffic_of(move)
+    if move.conversion.active or threads_for(traffic) > 4 or traffic > MOST_SLID_BYTES:
+        return False
+    if not (is_dense(move.axes, move.rank, DESTINATION, size) and is_dense(move.axes, move.rank, SOURCE, size)):
+        return False
+    if is_small(traffic):
+        memmove(<void*>move.dst.at.offset, <void*>move.src.at.offset, traffic // 2)
+    elif move.dst.at.offset != move.src.at.offset:
+        with nogil:
+            memmove(<void*>move.dst.at.offset, <void*>move.src.at.offset, traffic // 2)
+    return True
 
 
 cdef int run_batch(Batch batch) except -1:

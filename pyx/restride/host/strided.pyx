@@ -4,6 +4,9 @@ That suits few items, and a destination with gaps, where tiles would go item by 
 masks, the items within a line's length on both sides are copied together, as a cell.
 """
 
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
 from restride.host.kernels.lookahead cimport fetch_ahead
 from restride.host.kernels.table cimport LANE, Cell, first_bytes, kernels
 from restride.plan.move cimport (
@@ -28,6 +31,10 @@ cdef struct Body:  # what the innermost loop copies at each step
     Lookahead* ahead
 
 cdef Lookahead idle
+cdef Cell ONE_ITEM
+cdef int byte
+for byte in range(WIDE_BYTES):
+    ONE_ITEM.sources[byte] = byte
 
 
 cdef inline void copy_two_axes(
@@ -71,10 +78,7 @@ cdef void loop(
             copy_two_axes(dst, src, axes, body)
     elif rank == 1:
         fetch_ahead(body.ahead, axis.extent * body.repeats * body.item)
-        for step in range(axis.extent):
-            kernels.fill(
-                dst + dst_offset(axis, step), src + src_offset(axis, step), body.item, body.repeats
-            )
+        kernels.fill(dst, src, axis, body.item, body.repeats)
     else:
         for step in range(axis.extent):
             loop(dst + dst_offset(axis, step), src + src_offset(axis, step), axes, rank - 1, body)
@@ -105,29 +109,32 @@ cdef inline extent_t steps_within(extent_t span, stride_t stride, extent_t most)
     return min(<unsigned>(CACHE_LINE - span) // <unsigned>magnitude(stride) + 1, most) if stride else most
 
 
-cdef void grow_cell(Cell* cell, const Axis* axis, extent_t steps, extent_t span) noexcept nogil:
+cdef inline void grow_cell(
+    Cell* cell, const Cell* inner, const Axis* axis, extent_t steps, int span
+) noexcept nogil:
     """Repeat a cell that spans these many bytes of the destination."""
-    cdef Cell inner = cell[0]
-    cdef int step, byte, source = max(-axis.src, 0) * (steps - 1), place = 0
-    cell.read = cell.written = 0
-    for step in range(steps):
-        cell.read, cell.written = cell.read | inner.read << source, cell.written | inner.written << place
-        for byte in range(span):
-            cell.sources[place + byte] = inner.sources[byte] + source
-        source, place = source + axis.src, place + axis.dst
+    cdef stride_t dst = axis.dst, src = axis.src
+    cdef int byte, source = max(-src, 0) * (steps - 1), place = 0
+    cdef uint64_t read = 0, written = 0, word
+    for _ in range(steps):
+        read, written = read | inner.read << source, written | inner.written << place
+        for byte in range(0, span, 8):
+            memcpy(&word, inner.sources + byte, 8)
+            word += source * 0x0101010101010101ULL  # no byte carries: each stays under 128
+            memcpy(cell.sources + place + byte, &word, 8)
+        source, place = source + src, place + dst
+    cell.read, cell.written = read, written
 
 
 cdef bint copy_by_cells(
     char* dst, const char* src, const Axis* axes, int rank, Body body
 ) noexcept nogil:
     """False if no two items make one. The last cell on an axis steps back to end with it."""
-    cdef Cell cell
+    cdef Cell cell = ONE_ITEM, inner
     cdef extent_t dst_span = body.item, src_span = body.item, size = body.item, steps = 1, all_steps = 1
     cdef const Axis* axis = axes
-    cdef int taken = 0, byte
+    cdef int taken = 0
     cell.read = cell.written = first_bytes(body.item)
-    for byte in range(body.item):
-        cell.sources[byte] = byte
     while taken < rank and steps == all_steps:
         if has_table(&axes[taken]) or axes[taken].dst < dst_span:
             break
@@ -137,7 +144,8 @@ cdef bint copy_by_cells(
         if fitting == 1:
             break
         axis, steps, all_steps, taken = &axes[taken], fitting, axes[taken].extent, taken + 1
-        grow_cell(&cell, axis, steps, dst_span)
+        inner = cell
+        grow_cell(&cell, &inner, axis, steps, dst_span)
         size, dst_span = size * steps, dst_span + axis.dst * (steps - 1)
         src_span += magnitude(axis.src) * (steps - 1)
         src += min(axis.src, 0) * (steps - 1)

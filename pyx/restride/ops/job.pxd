@@ -30,6 +30,7 @@ cdef class Job:
 
     cdef int keep(self, object owner) except -1
     cdef int use(self, const Location* at) except -1
+    cdef inline bint runs_on_host(self, const View* dst, const View* src) noexcept
     cdef void expect(self, const View* result) noexcept
     cdef inline bint runs_now(self, const Move* move) noexcept
     cdef int add(

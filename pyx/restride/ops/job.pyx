@@ -6,7 +6,7 @@ import numpy as np
 
 cimport cython
 
-from restride.host.engine cimport run_move
+from restride.host.engine cimport run_move, slide
 from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport read_ndarray
 from restride.interop.reading cimport device_use
@@ -16,7 +16,7 @@ from restride.ops.lowering cimport (
     BY_FIELDS, BY_PARTS, ONE_MOVE, clear_extras, field_runs, lower, take_part, way_to_copy,
 )
 from restride.plan.batch cimport new_batch
-from restride.plan.element cimport OPAQUE, Element, is_complex
+from restride.plan.element cimport OPAQUE, Element, is_complex, is_real
 from restride.plan.move cimport Axis, simplify
 from restride.plan.overlap cimport may_overlap
 from restride.plan.packing cimport pack_source
@@ -60,12 +60,17 @@ cdef class Job:
             self.uses.append(device_use(at))
         return self.keep(<object>at.owner)
 
+    cdef inline bint runs_on_host(self, const View* dst, const View* src) noexcept:
+        return (
+            self.stream is None and self.recorder is None
+            and on_host(dst.at.device) and on_host(src.at.device)
+        )
+
     cdef void expect(self, const View* result) noexcept:
         """An error throws a new result away, so a small one on the host can be written at once."""
         self.eager_bytes = size_of(result) * result.element.size
         self.eager = (
-            self.fresh and self.stream is None and self.recorder is None
-            and on_host(result.at.device) and self.eager_bytes <= ONE_THREAD_BYTES
+            self.fresh and self.runs_on_host(result, result) and self.eager_bytes <= ONE_THREAD_BYTES
         )
 
     cdef inline bint runs_now(self, const Move* move) noexcept:
@@ -101,6 +106,9 @@ cdef class Job:
     ) except -1:
         cdef View dst_part, src_part
         cdef Extras indexed
+        if self.runs_on_host(dst, src) and is_real(src.element.scalar):
+            if not (dst.element.swapped or dst.negated):  # the host's engine adds the zeros itself
+                return self.add_move(dst, src, extras, overlaps)
         take_part(&dst_part, dst, 0)
         take_part(&src_part, src, 0)
         self.add_move(&dst_part, &src_part, extras, overlaps)
@@ -265,12 +273,15 @@ cdef int transfer_knowing(
     """The same for views with tables, whose strides do not show whether they overlap."""
     cdef Move move
     if (
-        stream is None and not overlaps and on_host(dst.at.device) and on_host(src.at.device)
+        stream is None and on_host(dst.at.device) and on_host(src.at.device)
         and way_to_copy(dst, src) == ONE_MOVE and size_of(dst) and dst.element.size
         and (not builds or current_recorder() is None)
     ):
         lower(&move, dst, src, extras)
-        return run_move(&move)
+        if not overlaps:
+            return run_move(&move)
+        if slide(&move):
+            return 0
     cdef Job job = new_job(DISJOINT, stream, fresh)
     job.keep(extras_owner)
     job.add(dst, src, extras, overlaps)

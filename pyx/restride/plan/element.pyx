@@ -13,6 +13,7 @@ cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
     bint PyArray_CanCastTypeTo(cnp.dtype, cnp.dtype, cnp.NPY_CASTING)
+    int PyArray_CastingConverter(object spelling, cnp.NPY_CASTING* rule) except 0
     int PyArray_DescrConverter(object spelling, void* address_of_dtype) except 0
 
 cdef tuple NAMES = (
@@ -120,11 +121,9 @@ cdef str dtype_name(object dtype):
 cdef int check_cast(object source, object result, object casting) except -1:
     """Raise as NumPy does unless the rule `casting` allows the cast."""
     cdef Element before, after
-    if casting == "same_kind" and PyArray_CanCastTypeTo(
-        <cnp.dtype>source, <cnp.dtype>result, cnp.NPY_SAME_KIND_CASTING
-    ):
-        return 0
-    if np.can_cast(source, result, casting):
+    cdef cnp.NPY_CASTING rule
+    PyArray_CastingConverter(casting, &rule)
+    if PyArray_CanCastTypeTo(<cnp.dtype>source, <cnp.dtype>result, rule):
         return 0
     read_element(source, &before)
     read_element(result, &after)

@@ -26,7 +26,8 @@ cdef union Bound:
     uint64_t unsigned_integer
 
 # In order: swap the source's bytes, negate, cast to `work`, multiply, add, clip, cast to the
-# destination's scalar, negate, swap its bytes. Both elements are real scalars.
+# destination's scalar, negate, swap its bytes. Both elements are real scalars, except that the
+# host's engine also casts to plain complex ones.
 cdef struct Conversion:
     bint active  # if not, both elements have one size, bytes are copied, and the rest is zero
     bint negates_source  # flips a float's sign bit

@@ -39,7 +39,7 @@ cdef struct Block:
 cdef struct Cell:  # items that lie within a line's length on both sides, and are copied as one
     uint64_t read  # a bit for each byte
     uint64_t written
-    char sources[CACHE_LINE]  # of each byte that is written
+    char sources[CACHE_LINE + 8]  # of each byte that is written; they are listed a word at a time
 
 # The last line of a streamed run, held back in case the next run completes it.
 cdef struct Seam:
@@ -119,7 +119,7 @@ cdef struct Kernels:
     void (*copy_items)(char*, const char*, const Axis*, extent_t size, Lookahead*) noexcept nogil
     void (*copy_cells)(char*, const char*, const Axis*, const Cell*, Lookahead*) noexcept nogil
     void (*copy_run)(char* dst, const char* src, extent_t size) noexcept nogil
-    void (*fill)(char* out, const char* item, extent_t size, extent_t count) noexcept nogil
+    void (*fill)(char*, const char*, const Axis* rows, extent_t size, extent_t count) noexcept nogil
     void (*stream_run)(Seam*, char* dst, const char* src, extent_t size, Lookahead*) noexcept nogil
     void (*stream_columns)(const Block* block, char* lasts, char* firsts) noexcept nogil
     void (*end_columns)(const Columns* columns) noexcept nogil
@@ -139,6 +139,7 @@ cdef struct Kernels:
     Stage swap_bytes[9]  # by size
     Stage negate[9]
     Stage to_odd[PLAIN_SCALARS]  # 64-bit integers to float64, float64 to float32
+    Stage to_complex[PLAIN_SCALARS]  # by the type of a part
     Stage widen_float16
     Stage narrow_float16
     Stage widen_bfloat16

@@ -4,7 +4,7 @@ Data may be unaligned, so elements are read and written with memcpy.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, rint, rintf
+from libc.math cimport rint, rintf
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
@@ -106,7 +106,7 @@ cdef inline void saturate(result_t* out, const real_t* src, extent_t count) noex
     cdef extent_t i
     for i in range(count):
         memcpy(&value, <const char*>src + i * sizeof(real_t), sizeof(real_t))
-        inside = value if value == value else zero
+        inside = value if value == value or not signed else zero
         inside = inside if inside > low else low
         inside = inside if inside < high else high
         if sizeof(result_t) < 4:
@@ -146,44 +146,48 @@ cdef void to_bool(
 
 cdef inline void compute_with(
     real_t* out, const computed_t* src, extent_t count, const Operands* given, bint uniform,
-    bint bounds,
+    bint clips, bint rounds,
 ) noexcept nogil:
     cdef const real_t* scales = <const real_t*>given.scale
     cdef const real_t* shifts = <const real_t*>given.shift
-    cdef bint clips = given.conversion.clips, rounds = given.conversion.rounds
-    cdef real_t low = given.conversion.low.real if clips else -INFINITY
-    cdef real_t high = given.conversion.high.real if clips else INFINITY
+    cdef real_t low = given.conversion.low.real, high = given.conversion.high.real
     cdef real_t scale = scales[0], shift = shifts[0], value, whole
     cdef computed_t source
     cdef extent_t i, done = 0
     if computed_t is uint8_t and real_t is float:
-        while PIXELS and uniform and not bounds and done + PIXELS <= count:
+        while PIXELS and uniform and not (clips or rounds) and done + PIXELS <= count:
             scale_pixels(<char*>(out + done), <const char*>src + done, scale, shift)
             done += PIXELS
     for i in range(done, count):
         memcpy(&source, <const char*>src + i * sizeof(computed_t), sizeof(computed_t))
         value = <real_t>source * (scale if uniform else scales[i])
         value += shift if uniform else shifts[i]
-        if bounds:
+        if clips:
             value = low if low > value else value
             value = high if high < value else value
-            whole = rintf(value) if real_t is float else rint(value)
-            value = whole if rounds else value
+        whole = rintf(value) if real_t is float else rint(value)
+        value = whole if rounds else value
         memcpy(<char*>out + i * sizeof(real_t), &value, sizeof(real_t))
 
 
-cdef inline void compute(
+cdef inline void compute_steps(
+    real_t* out, const computed_t* src, extent_t count, const Operands* given, bint uniform
+) noexcept nogil:
+    if given.conversion.clips:
+        compute_with(out, src, count, given, uniform, True, given.conversion.rounds)
+    elif given.conversion.rounds:
+        compute_with(out, src, count, given, uniform, False, True)
+    else:
+        compute_with(out, src, count, given, uniform, False, False)
+
+
+cdef void compute(
     real_t* out, const computed_t* src, extent_t count, const Operands* given
 ) noexcept nogil:
-    cdef bint bounds = given.conversion.clips or given.conversion.rounds
-    if given.uniform and bounds:
-        compute_with(out, src, count, given, True, True)
-    elif given.uniform:
-        compute_with(out, src, count, given, True, False)
-    elif bounds:
-        compute_with(out, src, count, given, False, True)
+    if given.uniform:
+        compute_steps(out, src, count, given, True)
     else:
-        compute_with(out, src, count, given, False, False)
+        compute_steps(out, src, count, given, False)
 
 
 cdef void clip(char* out, const long_t* src, extent_t count, const Operands* given) noexcept nogil:
@@ -219,6 +223,16 @@ cdef void negate(char* out, const bits_t* src, extent_t count, const Operands* _
         memcpy(&bits, <const char*>src + i * sizeof(bits_t), sizeof(bits_t))
         bits ^= <bits_t>1 << (8 * sizeof(bits_t) - 1)
         memcpy(out + i * sizeof(bits_t), &bits, sizeof(bits_t))
+
+
+cdef void to_complex(
+    char* out, const real_t* src, extent_t count, const Operands* _
+) noexcept nogil:
+    cdef real_t zero = 0
+    cdef extent_t i
+    for i in range(count):
+        memcpy(out + 2 * i * sizeof(real_t), <const char*>src + i * sizeof(real_t), sizeof(real_t))
+        memcpy(out + (2 * i + 1) * sizeof(real_t), &zero, sizeof(real_t))
 
 
 # A wide value reaches a small float through float32. Rounding to odd on the way (truncate, and
@@ -405,6 +419,8 @@ def install():
     kernels.negate[2] = <Stage>negate[uint16_t]
     kernels.negate[4] = <Stage>negate[uint32_t]
     kernels.negate[8] = <Stage>negate[uint64_t]
+    kernels.to_complex[<int>FLOAT32] = <Stage>to_complex[float]
+    kernels.to_complex[<int>FLOAT64] = <Stage>to_complex[double]
     kernels.to_odd[<int>INT64] = <Stage>long_to_odd[int64_t]
     kernels.to_odd[<int>UINT64] = <Stage>long_to_odd[uint64_t]
     kernels.to_odd[<int>FLOAT64] = double_to_odd

@@ -1,6 +1,6 @@
 """Kernels that keep bytes in order: items of any width, fills, and streaming stores."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
@@ -154,40 +154,58 @@ cdef void copy_items(
 cdef inline vector_t repeat(const char* item, extent_t size) noexcept nogil:
     """An item whose size divides a lane, all along a vector."""
     cdef uint64_t word = 0
+    cdef uint32_t quad
+    cdef uint16_t pair
     if size == LANE:
         return broadcast_lane(item)
     if size == 8:
         memcpy(&word, item, 8)
     elif size == 4:
-        memcpy(&word, item, 4)
-        word *= 0x0000000100000001ULL
+        memcpy(&quad, item, 4)
+        word = quad * 0x0000000100000001ULL
     elif size == 2:
-        memcpy(&word, item, 2)
-        word *= 0x0001000100010001ULL
+        memcpy(&pair, item, 2)
+        word = pair * 0x0001000100010001ULL
     else:
         word = <unsigned char>item[0] * 0x0101010101010101ULL
     return broadcast_word(word)
 
 
-cdef void fill(char* out, const char* item, extent_t size, extent_t count) noexcept nogil:
-    cdef extent_t total = size * count, done = size
-    cdef vector_t repeated
-    if size & (size - 1) or size > LANE or total < VECTOR_BYTES and not MASKS:
-        memcpy(out, item, size)
-        while done < total:
-            memcpy(out + done, out, min(done, total - done))
-            done *= 2
-        return
-    repeated = repeat(item, size)
+cdef inline void fill_row(char* out, vector_t repeated, extent_t size, extent_t total) noexcept nogil:
+    """Only a long row repays lining up its stores."""
+    cdef extent_t done = VECTOR_BYTES
     if total < VECTOR_BYTES:
         store_some(out, repeated, first_bytes(total))
         return
     store(out, repeated)
-    done = (VECTOR_BYTES - <size_t>out % VECTOR_BYTES) & -size
+    if total > 4 * CACHE_LINE:
+        done = (VECTOR_BYTES - <size_t>out % VECTOR_BYTES) & -size
     while done < total - VECTOR_BYTES:
         store(out + done, repeated)
         done += VECTOR_BYTES
     store(out + total - VECTOR_BYTES, repeated)
+
+
+cdef void fill_by_doubling(char* out, const char* item, extent_t size, extent_t total) noexcept nogil:
+    cdef extent_t done = size
+    memcpy(out, item, size)
+    while done < total:
+        memcpy(out + done, out, min(done, total - done))
+        done *= 2
+
+
+cdef void fill(
+    char* out, const char* src, const Axis* given, extent_t size, extent_t count
+) noexcept nogil:
+    """At each step, an item `count` times over."""
+    cdef Axis rows = given[0]
+    cdef extent_t total = size * count, row
+    if size & (size - 1) or size > LANE or total < VECTOR_BYTES and not MASKS:
+        for row in range(rows.extent):
+            fill_by_doubling(out + dst_offset(&rows, row), src + src_offset(&rows, row), size, total)
+        return
+    for row in range(rows.extent):
+        fill_row(out + dst_offset(&rows, row), repeat(src + src_offset(&rows, row), size), size, total)
 
 
 cdef inline void copy_part(char* out, const char* src, extent_t size) noexcept nogil:
