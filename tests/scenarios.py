@@ -196,7 +196,7 @@ def keep_copying():
 
 
 def fork_while_others_copy():
-    a = np.arange(250_000).reshape(500, 500)
+    a = np.arange(490_000).reshape(700, 700)
     keep_copying()
     for _ in range(40):
         if os.fork() == 0:

@@ -12,20 +12,21 @@ from restride.host.boxes cimport choose_boxes
 from restride.host.boxing cimport Boxing, cut_box
 from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.paging cimport choose_paging, page_in, page_out
-from restride.host.pool cimport nanoseconds, pool_size, run_together
+from restride.host.pool cimport members_for, nanoseconds, run_together
 from restride.host.schedule cimport PICKS
-from restride.host.strided cimport copy_if_simple, reads_in_order
+from restride.host.strided cimport copy_if_simple
 from restride.host.tasks cimport (
     Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
-from restride.host.thresholds cimport thresholds
+from restride.host.thresholds cimport effort_of, outgrows_cache, shares_for, thresholds
 from restride.host.workspace cimport prepare_workspace
-from restride.plan.move cimport Axis, element_count, simplify, src_offset, traffic_of
+from restride.plan.move cimport simplify, traffic_of
 from restride.plan.planner cimport describe_plan
-from restride.plan.sizes cimport CACHE_LINE, magnitude
+from restride.plan.sizes cimport CACHE_LINE, extent_t
 
 
 cdef enum:
+    FEW_BYTES = 8 << 10  # brief, whatever the gaps between them
     GIL_BYTES = 64 << 10  # a smaller copy is over before another thread could use the GIL
     MOST_CHUNK_BYTES = 2 << 20
     CHUNKS_PER_THREAD = 8
@@ -44,7 +45,7 @@ cdef struct Job:
     const Task* tasks
     Py_ssize_t task_count
     bint streams
-    int threads
+    extent_t shares
     int range_count
     int64_t deadline
     int64_t paused
@@ -56,33 +57,6 @@ cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
     extent_t traffic
 
 table.use_default_level()
-
-
-cdef int threads_for(extent_t traffic) noexcept nogil:
-    return max(min(traffic // thresholds.per_thread, pool_size()), 1)
-
-
-cdef extent_t cache_needed(const Move* move) noexcept nogil:
-    """Unlike the traffic, this counts a repeated source once, and the gaps in its lines too."""
-    cdef extent_t read = 1, size = move.src.element.size, spacing = max(size, CACHE_LINE), total
-    cdef const Axis* axis
-    cdef int position
-    for position in range(move.rank):
-        axis = &move.axes[position]
-        if axis.src:
-            read *= axis.extent
-            spacing = min(spacing, max(magnitude(src_offset(axis, 1) - src_offset(axis, 0)), size))
-    total = read * spacing + element_count(move) * move.dst.element.size
-    # Only reading in order fills the cache evenly, and quickly enough to keep it from other cores.
-    return total if reads_in_order(move) else total * 3 // 2
-
-
-cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
-    cdef extent_t total = 0
-    cdef Py_ssize_t position
-    for position in range(count):
-        total += cache_needed(moves[position])
-    return total >= thresholds.streaming
 
 
 cdef const Task* task_of(const Job* job, extent_t chunk) noexcept nogil:
@@ -130,10 +104,11 @@ cdef void start_job(
 ) noexcept nogil:
     cdef int position
     cdef extent_t chunk_bytes = MOST_CHUNK_BYTES, chunks
-    job.threads = threads_for(traffic)
-    if job.threads > 1:
-        chunk_bytes = min(max(traffic // (job.threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
-    job.streams, job.range_count = outgrows_cache(moves, count), min(job.threads, MOST_RANGES)
+    job.shares = shares_for(moves, count)
+    cdef int threads = members_for(job.shares)
+    if threads > 1:
+        chunk_bytes = min(max(traffic // (threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
+    job.streams, job.range_count = outgrows_cache(moves, count), min(threads, MOST_RANGES)
     job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes, job.streams)
     chunks = tasks[job.task_count - 1].first_chunk + tasks[job.task_count - 1].chunks
     for position in range(job.range_count):
@@ -145,7 +120,7 @@ cdef int finish_job(Job* job) except -1 nogil:
     """Takes the GIL only to look for Ctrl-C, each time that the deadline passes."""
     while True:
         job.paused = False
-        run_together(work, job, job.threads)
+        run_together(work, job, job.shares)
         if not job.paused:
             return 0
         with gil:
@@ -213,7 +188,7 @@ cdef int run_move(const Move* move) except -1:
     cdef Boxing boxing
     if is_paged(&boxing, move):
         return run_paged(&boxing)
-    if not is_brief(traffic):
+    if not is_brief(traffic if traffic < FEW_BYTES else effort_of(move)):
         return run_large(&task, <Move**>&move, 1, traffic)
     if not is_small(traffic):
         worker = callers_worker()
@@ -227,7 +202,7 @@ cdef int run_move(const Move* move) except -1:
 cdef bint slide(const Move* move) noexcept:
     """Run a Move that overlaps itself, if it is one run and a temporary would be slower."""
     cdef extent_t size = move.dst.element.size, traffic = traffic_of(move)
-    if move.conversion.active or threads_for(traffic) > 4 or traffic > MOST_SLID_BYTES:
+    if move.conversion.active or traffic > MOST_SLID_BYTES or members_for(shares_for(<Move**>&move, 1)) > 4:
         return False
     if not (is_dense(move.axes, move.rank, DESTINATION, size) and is_dense(move.axes, move.rank, SOURCE, size)):
         return False
@@ -309,5 +284,5 @@ cdef str describe_move(const Move* move):
         f"{describe_plan(&worker.space.schedule.plan)}\n"
         f"{'boxes' if boxed else 'tiles'}: {count}{', permuted by the line' if picks else ''}\n"
         f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
-        f"threads: {threads_for(traffic_of(move))}"
+        f"threads: {members_for(shares_for(<Move**>&move, 1))}"
     )

@@ -1,9 +1,9 @@
 """Turns indices into byte offsets, checking each, on as many threads as the list is worth."""
 
 from restride.host.atomics cimport atomic_add, atomic_get, atomic_set
-from restride.host.engine cimport threads_for
 from restride.host.kernels.table cimport kernels
 from restride.host.pool cimport run_together
+from restride.host.thresholds cimport thresholds
 
 
 cdef enum:
@@ -39,5 +39,5 @@ cdef bint place_indices(
     if count <= CHUNK:
         return kernels.place(offsets, indices, count, placing)
     with nogil:
-        run_together(work, &job, threads_for(2 * count * sizeof(int64_t)))
+        run_together(work, &job, 2 * count * sizeof(int64_t) // thresholds.per_thread)
     return not job.failed

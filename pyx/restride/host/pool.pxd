@@ -5,5 +5,6 @@ from libc.stdint cimport int64_t
 ctypedef void (*Work)(void* context, int member) noexcept nogil
 
 cdef int pool_size() noexcept nogil
-cdef void run_together(Work work, void* context, int members) noexcept nogil
+cdef int members_for(int64_t shares) noexcept nogil  # a share is enough work for one thread
+cdef void run_together(Work work, void* context, int64_t shares) noexcept nogil
 cdef int64_t nanoseconds() noexcept nogil

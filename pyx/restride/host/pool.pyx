@@ -31,15 +31,19 @@ cdef extern from *:
 
 cdef enum:
     SPIN_NANOSECONDS = 50000  # about what going to sleep and being woken costs
+    SHARES_PER_WAKE = 8  # of work, to repay that
 
 cdef struct Pool:
     int64_t size  # counts the caller
-    int64_t taken  # by a caller, who then owns `workers`, `work` and `context`
+    int64_t taken  # by a caller, who then owns the next five
     int workers
+    int64_t streak  # shares of work in the jobs that have followed each other closely
+    int64_t last_end
     Work work
     void* context
     int64_t seats  # still open in the current job
     int64_t finished
+    int64_t spinners
     int64_t sleepers
     pthread_mutex_t mutex
     pthread_cond_t seats_opened
@@ -55,8 +59,9 @@ cdef int64_t nanoseconds() noexcept nogil:
 
 cdef void wake_some() noexcept nogil:
     """Each woken worker wakes two more, so the caller never pays for all of them."""
-    cdef int64_t wanted = min(atomic_get(&pool.seats), atomic_get(&pool.sleepers), 2)
-    if wanted:
+    cdef int64_t unclaimed = atomic_get(&pool.seats) - atomic_get(&pool.spinners)
+    cdef int64_t wanted = min(unclaimed, atomic_get(&pool.sleepers), 2)
+    if wanted > 0:
         # A worker about to sleep holds the mutex from its last look until it is waiting.
         pthread_mutex_lock(&pool.mutex)
         pthread_mutex_unlock(&pool.mutex)
@@ -69,13 +74,16 @@ cdef int take_seat() noexcept nogil:
     while True:
         seat = atomic_get(&pool.seats)
         if seat and atomic_replace(&pool.seats, seat, seat - 1):
+            atomic_add(&pool.spinners, -1)
             return seat
         cpu_relax()
         if nanoseconds() > patience:
             pthread_mutex_lock(&pool.mutex)
             atomic_add(&pool.sleepers, 1)
+            atomic_add(&pool.spinners, -1)
             if not atomic_get(&pool.seats):
                 pthread_cond_wait(&pool.seats_opened, &pool.mutex)
+            atomic_add(&pool.spinners, 1)
             atomic_add(&pool.sleepers, -1)
             pthread_mutex_unlock(&pool.mutex)
             patience = nanoseconds() + SPIN_NANOSECONDS
@@ -84,10 +92,12 @@ cdef int take_seat() noexcept nogil:
 cdef void* serve(void* _) noexcept nogil:
     cdef int seat
     fesetenv(FE_DFL_ENV)  # or a flush-to-zero mode that the creator had then would stay for good
+    atomic_add(&pool.spinners, 1)
     while True:
         seat = take_seat()
         wake_some()
         pool.work(pool.context, seat)
+        atomic_add(&pool.spinners, 1)
         atomic_add(&pool.finished, 1)
 
 
@@ -105,26 +115,37 @@ cdef void start_workers(int wanted) noexcept nogil:
     pthread_sigmask(SIG_SETMASK, &before, NULL)
 
 
-cdef void run_together(Work work, void* context, int members) noexcept nogil:
+cdef int count_helpers(int64_t shares) noexcept nogil:
+    """A worker that is awake helps with one share. Waking one takes a larger job, or a streak."""
+    if nanoseconds() - pool.last_end > SPIN_NANOSECONDS:
+        pool.streak = 0
+    pool.streak += shares
+    cdef int64_t willing = max(atomic_get(&pool.spinners), pool.streak // SHARES_PER_WAKE - 1)
+    return min(willing, members_for(shares) - 1)
+
+
+cdef void run_together(Work work, void* context, int64_t shares) noexcept nogil:
     """A caller that finds the pool taken works alone, so member 0 must be able to do it all."""
     cdef timespec nap = timespec(0, SPIN_NANOSECONDS)
     cdef int64_t seated, patience
-    if members < 2 or not atomic_replace(&pool.taken, 0, 1):
+    if members_for(shares) < 2 or not atomic_replace(&pool.taken, 0, 1):
         work(context, 0)
         return
-    if pool.workers < members - 1:
-        start_workers(members - 1)
+    cdef int helpers = count_helpers(shares)
+    if pool.workers < helpers:
+        start_workers(helpers)
     pool.work, pool.context = work, context
     atomic_set(&pool.finished, 0)
-    atomic_set(&pool.seats, members - 1)
+    atomic_set(&pool.seats, helpers)
     wake_some()
     work(context, 0)
-    seated = members - 1 - atomic_swap(&pool.seats, 0)
+    seated = helpers - atomic_swap(&pool.seats, 0)
     patience = nanoseconds() + 10 * SPIN_NANOSECONDS
     while atomic_get(&pool.finished) < seated:
         cpu_relax()
         if nanoseconds() > patience:
             nanosleep(&nap, NULL)
+    pool.last_end = nanoseconds()
     atomic_set(&pool.taken, 0)
 
 
@@ -132,10 +153,15 @@ cdef int pool_size() noexcept nogil:
     return atomic_get(&pool.size)
 
 
+cdef int members_for(int64_t shares) noexcept nogil:
+    """The most threads that a job of so many shares is given."""
+    return max(min(shares, pool_size()), 1)
+
+
 cdef void reset() noexcept nogil:
     """Also runs in a forked child: it has no workers, and usually siblings on the other cores."""
     pool.size = 1
-    pool.taken = pool.workers = pool.seats = pool.sleepers = 0
+    pool.taken = pool.workers = pool.seats = pool.spinners = pool.sleepers = 0
     pthread_mutex_init(&pool.mutex, NULL)
     pthread_cond_init(&pool.seats_opened, NULL)
 

@@ -1,3 +1,4 @@
+from restride.plan.move cimport Move
 from restride.plan.sizes cimport extent_t
 
 
@@ -8,3 +9,7 @@ cdef struct Thresholds:  # all count bytes read plus bytes written
     extent_t per_thread
 
 cdef Thresholds thresholds
+
+cdef extent_t effort_of(const Move* move) noexcept nogil
+cdef extent_t shares_for(Move** moves, Py_ssize_t count) noexcept nogil
+cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil

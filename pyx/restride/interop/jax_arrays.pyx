@@ -21,6 +21,10 @@ cdef object jax_device(int index):
     return {device.local_hardware_id: device for device in devices}.get(index)
 
 
+cdef object on_cpu():
+    return jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
+
+
 cdef class Jax(Library):
     cdef object read(self, object array, View* view):
         if isinstance(array, jax.core.Tracer):
@@ -49,7 +53,8 @@ cdef class Jax(Library):
     cdef object finish(self, object allocated):
         """JAX adopts an aligned array without copying it."""
         if type(allocated) is not Array:
-            return jax.device_put(allocated, jax.local_devices(backend="cpu")[0], may_alias=True)
+            # In half the time of `device_put`.
+            return jax.make_array_from_callback(allocated.shape, on_cpu(), lambda _: allocated)
         if not allocated.size:
             empty = np.empty(allocated.shape, allocated.dtype)
             return jax.device_put(empty, jax_device(allocated.device.index))

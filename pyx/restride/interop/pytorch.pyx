@@ -20,7 +20,7 @@ from restride.runtime.devices cimport CUDA
 
 
 cdef enum:
-    OWN_MAPPING_BYTES = 32 << 20  # from here malloc gives every block a mapping of its own
+    HUGE_BYTES = 4 << 20  # from here NumPy too advises huge pages on what malloc gives it
 
 cdef const DLExchangeApi* api = exchange_api(torch.Tensor)
 cdef object is_neg = torch.Tensor.is_neg, is_conj = torch.Tensor.is_conj
@@ -108,7 +108,7 @@ cdef class PyTorch(Library):
             raise MemoryError(f"PyTorch cannot allocate {size} bytes") from error
         read_storage(tensor, view)
         view.at.device, view.at.owner = device, <PyObject*>tensor
-        if device.target == HOST and size >= OWN_MAPPING_BYTES:
+        if device.target == HOST and size >= HUGE_BYTES:
             advise_huge_pages(<void*>view.at.offset, size)
         return tensor
 
