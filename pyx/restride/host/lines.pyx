@@ -11,7 +11,11 @@ from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
 from restride.host.strided cimport copy_strided, gather, scatter
 from restride.plan.move cimport Axis, narrow_axis
 from restride.plan.planner cimport Plan, extent_of
-from restride.plan.sizes cimport MAX_RANK, extent_t, round_up
+from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, extent_t, magnitude, round_up, stride_t
+
+
+cdef enum:
+    LEAD_BYTES = 4096
 
 
 cdef void run_piece(Workspace* space, const Position* at, const Position* next) noexcept nogil:
@@ -94,12 +98,22 @@ cdef inline void shuffle(Workspace* space, const Rows* rows) noexcept nogil:
         kernels.shuffle(rows, &schedule.pattern)
 
 
-cdef void shuffle_long_row(Workspace* space, const Position* at, extent_t steps) noexcept nogil:
+cdef inline bint is_whole_lines(const Schedule* schedule, char* dst, extent_t steps) noexcept nogil:
+    return schedule.tiling.in_phase and not (<size_t>dst % CACHE_LINE or steps % schedule.pattern.period)
+
+
+cdef void shuffle_long_row(
+    Workspace* space, const Position* at, extent_t steps, stride_t lead
+) noexcept nogil:
     """In short bursts, so that fetching, shuffling and writing all go on at once."""
     cdef const Schedule* schedule = &space.schedule
     cdef const Axis* axis = &schedule.plan.axes[schedule.plan.along - 1]
-    cdef Rows rows = Rows(&space.buffer[0], NULL, 0, 1, 0, 0)
+    cdef Rows rows = Rows(&space.buffer[0], NULL, 0, 1, 0, 0, lead, False)
     cdef extent_t step = 0
+    if is_whole_lines(schedule, <char*>at.dst, steps):
+        rows = Rows(<char*>at.dst, at.src, steps, 1, 0, 0, lead, True)
+        shuffle(space, &rows)
+        return
     while step < steps:
         rows.src = at.src + step * axis.src
         rows.steps = schedule.burst if steps - step >= 2 * schedule.burst else steps - step
@@ -115,7 +129,7 @@ cdef void shuffle_long_row(Workspace* space, const Position* at, extent_t steps)
 
 
 cdef void shuffle_short_rows(
-    Workspace* space, const Position* at, const Axis* outer, extent_t count
+    Workspace* space, const Position* at, const Axis* outer, extent_t count, stride_t lead
 ) noexcept nogil:
     """As many at a time as make a burst."""
     cdef const Schedule* schedule = &space.schedule
@@ -124,7 +138,7 @@ cdef void shuffle_short_rows(
         most = round_up(most, 4) if schedule.tiling.buffered else count
     cdef bint adjoin = outer.dst == steps * schedule.plan.axes[schedule.plan.along - 1].dst
     cdef Rows rows = Rows(
-        &space.buffer[0], NULL, steps, 0, steps * schedule.pattern.out_step, outer.src
+        &space.buffer[0], NULL, steps, 0, steps * schedule.pattern.out_step, outer.src, lead, False
     )
     while first < count:
         rows.src, rows.count = at.src + first * outer.src, min(most, count - first)
@@ -139,6 +153,17 @@ cdef void shuffle_short_rows(
         first += rows.count
 
 
+cdef stride_t lead_of(
+    const Schedule* schedule, stride_t to_next, extent_t steps, extent_t rows
+) noexcept nogil:
+    """A little way on, if the next tile goes on from this one, or is not known."""
+    cdef const Plan* plan = &schedule.plan
+    cdef stride_t stride = plan.axes[plan.along + plan.across if rows > 1 else plan.along - 1].src
+    if to_next and to_next != stride * (rows if rows > 1 else steps) or not stride:
+        return to_next
+    return ceil_div(LEAD_BYTES, magnitude(stride)) * stride
+
+
 cdef void run_shuffle(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     cdef const Schedule* schedule = &space.schedule
     cdef const Tiling* tiling = &schedule.tiling
@@ -146,16 +171,19 @@ cdef void run_shuffle(Workspace* space, const Position* at, const Position* next
     cdef Position start = start_of(schedule, at)
     cdef extent_t steps = cut_size(&tiling.rows, at.row_tile)
     cdef extent_t rows = cut_size(&tiling.columns, at.column_tile)
+    cdef stride_t lead = 0
     if tiling.looks_ahead:
         aim_at_stretch(space, &start, start_of(schedule, next), steps, rows)
+    elif tiling.leads:
+        lead = lead_of(schedule, start_of(schedule, next).src - start.src, steps, rows)
     if rows > 1 and steps <= schedule.burst:
-        shuffle_short_rows(space, &start, outer, rows)
+        shuffle_short_rows(space, &start, outer, rows, lead)
         return
-    shuffle_long_row(space, &start, steps)
+    shuffle_long_row(space, &start, steps, lead)
     for _ in range(rows - 1):
         start.dst, start.src = start.dst + outer.dst, start.src + outer.src
         start.element += outer.scale
-        shuffle_long_row(space, &start, steps)
+        shuffle_long_row(space, &start, steps, lead)
 
 
 cdef void run_burst(

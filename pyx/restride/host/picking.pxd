@@ -9,5 +9,5 @@ cdef bint build_picks(
 ) noexcept nogil
 cdef extent_t shared_period(const Plan* plan) noexcept nogil
 cdef bint build_shared_picks(
-    Pattern* pattern, const Plan* plan, const stride_t* planes
+    Pattern* pattern, const Plan* plan, const stride_t* planes, const stride_t* dst_planes
 ) noexcept nogil

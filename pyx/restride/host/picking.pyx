@@ -86,7 +86,7 @@ cdef int cover(
 
 
 cdef bint build_shared_picks(
-    Pattern* pattern, const Plan* plan, const stride_t* planes
+    Pattern* pattern, const Plan* plan, const stride_t* planes, const stride_t* dst_planes
 ) noexcept nogil:
     """`planes` says where each one's output starts. False if it takes too many windows."""
     cdef Picks* picks = &pattern.picks
@@ -97,6 +97,7 @@ cdef bint build_shared_picks(
     picks.count = picks.size // CACHE_LINE
     for piece in range(picks.count):
         picks.pieces[piece].start = planes[piece // lines] + piece % lines * CACHE_LINE
+        picks.streamed_starts[piece] = dst_planes[piece // lines] + piece % lines * CACHE_LINE
     picks.shared = cover(picks.windows, MOST_SHARED, <char*>picks.sources, wanted, picks.size, True)
     return picks.shared <= MOST_SHARED
 

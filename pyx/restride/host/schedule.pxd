@@ -32,6 +32,7 @@ cdef struct Tiling:
     bint streams
     bint buffered  # tiles are gathered into the buffer, then written out
     bint looks_ahead  # the source is fetched before it is wanted
+    bint leads  # or the kernel fetches the next tile's, as it reads this one's
     bint repeats  # one tile takes its axes whole, so the first outer loop can go inside it
     bint dense_rows  # `along` is dense in the destination
     bint dense_source  # and in the source, for IN_ORDER

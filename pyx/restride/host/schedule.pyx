@@ -91,7 +91,9 @@ cdef bint fit_pattern(Schedule* schedule, double rival) noexcept nogil:
     cdef extent_t period = 0
     if kernels.has_masks and traffic_of(plan.move) >= PICKED_TRAFFIC:
         period = shared_period(plan)
-    if period and build_shared_picks(pattern, plan, fit_bursts(schedule, PICKS, period, in_buffer)):
+    if period and build_shared_picks(
+        pattern, plan, fit_bursts(schedule, PICKS, period, in_buffer), schedule.planes.offsets
+    ):
         return True
     if not rival:
         return build_pattern(pattern, plan, fit_bursts(schedule, SHUFFLES, 0, in_buffer))
@@ -106,12 +108,17 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Pattern* pattern = &schedule.pattern
     cdef Planes* planes = &schedule.planes
-    cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item
+    cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item, plane
     planes.count, planes.cell_elements = extent_of(long_axis + 1, plan.across), cell * plan.run
     if not fit_pattern(schedule, rival):
         return False
+    if tiling.method == PICKS and pattern.picks.shared:
+        tiling.leads, tiling.looks_ahead = True, False
+        tiling.in_phase = tiling.streams and not plan.move.conversion.active
+        for plane in range(planes.count):
+            tiling.in_phase &= planes.offsets[plane] % CACHE_LINE == 0
     # Inside the cache the hardware keeps up with so few rows, unless tables give the addresses.
-    tiling.looks_ahead &= tiling.streams or tiling.method == PICKS and not pattern.picks.shared
+    tiling.looks_ahead &= tiling.streams or tiling.method == PICKS
     if tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer):
         tiling.repeats, size = True, size * long_axis.extent * planes.count
         tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)

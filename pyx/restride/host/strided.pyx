@@ -21,7 +21,7 @@ cdef enum:
     CACHED_ITEMS = 512  # the lines of these stay in L1, in whatever order they are read
     WIDE_BYTES = 32  # an item this wide gains nothing from a shuffle or a transposition
     SHORT_AXIS = 8
-    PACE_BYTES = 2048
+    PACE_BYTES = 512
     MOST_STREAMS = 16  # that the hardware follows
 
 cdef struct Body:  # what the innermost loop copies at each step

@@ -6,7 +6,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 """
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
-from restride.host.kernels.table cimport LANE, kernels
+from restride.host.kernels.table cimport LANE, kernels, knobs
 from restride.host.offsets cimport DESTINATION, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.plan.move cimport Axis, traffic_of
@@ -78,7 +78,7 @@ cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept no
 cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noexcept nogil:
     """Several tiles for each thread that could work on the Move, however many there are."""
     if not tiling.streams:
-        return MOST_TILE_BYTES // 4
+        return (knobs[5] << 10) or MOST_TILE_BYTES // 4
     return MOST_TILE_BYTES // (1 if traffic_of(plan.move) >= 512 * MOST_TILE_BYTES else 2)
 
 
@@ -117,6 +117,10 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
         crowds(pitch) or crowds(plan.axes[plan.along].dst)
     )
     tiling.looks_ahead &= tiling.streams or item <= 2
+    if knobs[3]:
+        tiling.looks_ahead = knobs[3] == 1
+    if knobs[4]:
+        crowded = knobs[4] == 1
     tiling.group = ROW_BYTES // item
     if (crowded or tiling.looks_ahead) and LANE % item == 0:
         tiling.group, tiling.staggers = CACHE_LINE // item, pitch % 1024 == 0
@@ -126,12 +130,12 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
-    cdef extent_t size = CACHE_LINE if tiling.streams else COLUMN_BYTES
+    cdef extent_t size = CACHE_LINE if tiling.streams else knobs[2] or COLUMN_BYTES
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
     order_zips(tiling, plan)
     tiling.buffered |= (
-        tiling.gapped
+        tiling.gapped or knobs[6]
         or tiling.narrow
         or odd and (plan.across > 1 or across.dst_table != NULL)
         or all_rows * item < kernels.vector_bytes and not kernels.has_masks

@@ -71,6 +71,7 @@ cdef struct Picks:
     int count
     int shared  # if not 0, all pieces are whole lines, and pick from these many windows, end to end
     extent_t size  # of the output
+    stride_t streamed_starts[MOST_SHARED]  # of shared pieces, when they bypass the buffer
     Piece pieces[MOST_PIECES]
     Window windows[MOST_PICKED_WINDOWS]
 
@@ -95,6 +96,9 @@ cdef struct Rows:  # to shuffle
     extent_t count
     stride_t out_pitch
     stride_t src_pitch
+    # For shared picks. They fetch their source this far on: the hardware ignores masked loads.
+    stride_t lead
+    bint streams  # and their pieces then start on lines
 
 cdef struct Operands:  # what a conversion stage may need besides its input
     const Conversion* conversion

@@ -2,11 +2,11 @@
 
 from libc.stdint cimport uint64_t
 
-from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead
+from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, by_top_bit, load, load_some, pick, pick_of_two, store, store_some, vector_t,
+    MASKS, by_top_bit, load, load_some, pick, pick_of_two, store, store_some, stream, vector_t,
 )
-from restride.host.kernels.table cimport MOST_SHARED, Cell, Pattern, Picks, Rows, Window, kernels
+from restride.host.kernels.table cimport MOST_SHARED, Cell, Pattern, Picks, Rows, Window, kernels, knobs
 from restride.plan.move cimport Axis, dst_offset, src_offset
 from restride.plan.sizes cimport extent_t, stride_t
 
@@ -81,17 +81,21 @@ cdef inline void pick_shared_of(
     cdef stride_t starts[MOST_SHARED]
     cdef extent_t period = pattern.period, last = rows.steps - period, row, step
     cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step
+    cdef stride_t lead = rows.lead
+    cdef bint streams = rows.streams
     cdef char* out
     cdef const char* src
     cdef int i
     for i in range(windows):
         window[i] = picks.windows[i]
     for i in range(pieces):
-        sources[i], starts[i] = load(picks.sources[i]), picks.pieces[i].start
+        sources[i] = load(picks.sources[i])
+        starts[i] = picks.streamed_starts[i] if streams else picks.pieces[i].start
     for row in range(rows.count):
         out, src, step = rows.out + row * rows.out_pitch, rows.src + row * rows.src_pitch, 0
         while True:
             for i in range(windows):
+                prefetch(src + step * src_step + window[i].start + lead)
                 loaded[i] = load_some(src + step * src_step + window[i].start, window[i].read)
             for i in range(pieces):
                 piece = pick_of_two(loaded[0], loaded[min(1, windows - 1)], sources[i])
@@ -99,7 +103,10 @@ cdef inline void pick_shared_of(
                     piece = by_top_bit(
                         piece, pick_of_two(loaded[2], loaded[windows - 1], sources[i]), sources[i]
                     )
-                store(out + step * out_step + starts[i], piece)
+                if streams:
+                    stream(out + step * out_step + starts[i], piece)
+                else:
+                    store(out + step * out_step + starts[i], piece)
             if step == last:
                 break
             step = min(step + period, last)
@@ -148,6 +155,10 @@ cdef void copy_cells(
         to, source = out + dst_offset(&outer, row), src + src_offset(&outer, row)
         fetch_ahead(ahead, inner.extent * count_bits(written))
         for step in range(inner.extent):
+            if knobs[1] & 1:
+                prefetch(source + src_offset(&inner, step) + 64 * inner.src)
+            if knobs[1] & 2:
+                prefetch(to + dst_offset(&inner, step) + 32 * inner.dst)
             items = load_some(source + src_offset(&inner, step), read)
             store_some(to + dst_offset(&inner, step), pick(items, -1, items, sources), written)
 

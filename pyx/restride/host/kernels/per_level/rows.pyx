@@ -16,7 +16,7 @@ from restride.plan.sizes cimport CACHE_LINE, extent_t, stride_t
 
 
 cdef enum:
-    FETCH_EVERY = 1024  # bytes of work
+    FETCH_EVERY = 512  # bytes of work
     ENDS_AHEAD = 32  # columns
     STRING_BYTES = 24 << 10
     LONG = 0  # as a unit: an item that takes a loop
