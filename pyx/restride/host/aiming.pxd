@@ -6,3 +6,4 @@ cdef void aim_at_tile(Workspace* space, const Tile* tile, const Position* next) 
 cdef void aim_at_repeat(
     Workspace* space, const Tile* tile, const char* out, const char* src
 ) noexcept nogil
+cdef void lead_along_rows(Workspace* space) noexcept nogil

@@ -2,7 +2,7 @@
 
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport Probes, aim_from_one_to_next, line_starts, probe
-from restride.host.kernels.lookahead cimport Grid, Lookahead
+from restride.host.kernels.lookahead cimport Grid, Leading
 from restride.host.kernels.table cimport Block
 from restride.host.offsets cimport DESTINATION, SOURCE, Offsets, offset_at, seek
 from restride.host.schedule cimport Tiling
@@ -13,8 +13,8 @@ from restride.plan.sizes cimport CACHE_LINE, ceil_div, extent_t, magnitude, roun
 
 cdef enum:
     SHORT_ROW_BYTES = 512  # a tile this narrow is fetched row by row
-    LONG_ROW_BYTES = 1024  # and one this wide has room to stagger its rows
-    STAGGERED_LEAD = 2 * CACHE_LINE
+    LONG_ROW_BYTES = 1024  # and one this wide by its kernel
+    SHORT_LEAD = 2 * CACHE_LINE
 
 
 cdef inline extent_t work_of(const Workspace* space, const Tile* tile) noexcept nogil:
@@ -38,16 +38,25 @@ cdef Grid source_of(
     return Grid(block.src, &columns.at[0], &probes.at[0], columns.count, probes.count)
 
 
-cdef inline bint staggers(const Workspace* space, const Block* block) noexcept nogil:
-    return space.schedule.tiling.staggers and block.columns * block.item >= LONG_ROW_BYTES
+cdef void lead_along_rows(Workspace* space) noexcept nogil:
+    """That is enough in the last-level cache, where a cursor would cost more than it saves."""
+    space.ahead.leading = Leading(SHORT_LEAD, 0, NULL)
 
 
-cdef void aim_staggered(Lookahead* ahead, const Block* block, stride_t to_next) noexcept nogil:
+cdef bint lead_to(Workspace* space, const Block* block, stride_t to_next) noexcept nogil:
+    """Leave the fetching to the kernel, if it can do that and the tile is wide."""
+    cdef const Tiling* tiling = &space.schedule.tiling
     cdef const char* first = block.src + block.src_columns[0]
     cdef extent_t span = block.src_columns[block.columns - 1] + block.item - block.src_columns[0]
-    span = round_up(span, CACHE_LINE)
-    ahead.src.rate, ahead.lead = 0, STAGGERED_LEAD
-    ahead.turn, ahead.wrap = first + span - ahead.lead, to_next + ahead.lead - span
+    if not tiling.leads or span < LONG_ROW_BYTES or not (tiling.staggers or block.item == 1):
+        return False
+    span, space.ahead.src.rate = round_up(span, CACHE_LINE), 0
+    space.ahead.leading = Leading(to_next, 0, NULL)
+    if tiling.staggers:
+        space.ahead.leading = Leading(
+            SHORT_LEAD, to_next + SHORT_LEAD - span, first + span - SHORT_LEAD
+        )
+    return True
 
 
 cdef inline bint fetches_destination(const Tiling* tiling) noexcept nogil:
@@ -87,12 +96,13 @@ cdef void aim_at_tile(Workspace* space, const Tile* tile, const Position* next) 
     seek(rows, plan.axes, plan.along, SOURCE, row, count)
     start = next.src + rows.base + offset_at(across, plan.across, SOURCE, column)
     cdef stride_t to_next = start - (block.src + block.src_columns[0])
-    if staggers(space, block):
-        aim_staggered(&space.ahead, block, to_next + rows.at[0] - block.src_rows[0])
+    if (tiling.staggers or rows.phase == space.src_rows.phase) and lead_to(
+        space, block, to_next + rows.at[0] - block.src_rows[0]
+    ):
         return
     own = source_of(space, block, &space.src_rows, block.rows, &space.row_probes)
     then = source_of(space, block, rows, count, &space.next_row_probes)
-    then.base, space.ahead.lead = then.base + to_next, 0
+    then.base, space.ahead.leading.lead = then.base + to_next, 0
     aim_from_one_to_next(&space.ahead.src, own, then, work_of(space, tile))
 
 
@@ -104,9 +114,8 @@ cdef void aim_at_repeat(
     cdef Grid own, then
     if fetches_destination(&space.schedule.tiling):
         aim_at_destination(space, tile, out - block.out)
-    if staggers(space, block):
-        aim_staggered(&space.ahead, block, src - block.src)
+    if lead_to(space, block, src - block.src):
         return
     own = then = source_of(space, block, &space.src_rows, block.rows, &space.row_probes)
-    then.base, space.ahead.lead = then.base + (src - block.src), 0
+    then.base, space.ahead.leading.lead = then.base + (src - block.src), 0
     aim_from_one_to_next(&space.ahead.src, own, then, work_of(space, tile))

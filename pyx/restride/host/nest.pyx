@@ -78,4 +78,4 @@ cdef void run_at_once(Workspace* space, const Move* move, bint streams) noexcept
         prepare_workspace(space, move, streams)
         run_tiles(space, 0, space.schedule.tiles)
         close_output(&space.output)
-        space.ahead.lead = 0
+        space.ahead.leading.lead = 0

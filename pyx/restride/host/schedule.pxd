@@ -32,7 +32,7 @@ cdef struct Tiling:
     bint streams
     bint buffered  # tiles are gathered into the buffer, then written out
     bint looks_ahead  # the source is fetched before it is wanted
-    bint leads  # or the kernel fetches the next tile's, as it reads this one's
+    bint leads  # the kernel can do that itself, a fixed distance ahead of what it reads
     bint repeats  # one tile takes its axes whole, so the first outer loop can go inside it
     bint dense_rows  # `along` is dense in the destination
     bint dense_source  # and in the source, for IN_ORDER
@@ -42,6 +42,7 @@ cdef struct Tiling:
     bint aligns_source  # the source rows are long, and all start at the same place in a line
     extent_t next_column  # how many columns on the one is that starts where a column ends
     bint staggers  # source rows are so nearly a power of two apart that they are fetched unevenly
+    bint stages  # and evict each other so soon that each line is copied aside before it is turned
     extent_t group  # columns that are transposed together
     bint in_phase  # the columns all start at the same place in a line
 

@@ -1,6 +1,6 @@
 """Runs one tile over two groups of axes: finds its offsets, and hands it to its kernel."""
 
-from restride.host.aiming cimport aim_at_repeat, aim_at_tile
+from restride.host.aiming cimport aim_at_repeat, aim_at_tile, lead_along_rows
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.kernels.lookahead cimport LEAD_LINES
 from restride.host.kernels.table cimport LANE, Block, Columns, copy_block, kernels
@@ -39,6 +39,7 @@ cdef void locate(Workspace* space, Tile* tile, const Position* at) noexcept nogi
         seek(&space.dst_rows, along, plan.along, DESTINATION, row, block.rows)
         block.out, block.out_rows = block.out + space.dst_rows.base, space.dst_rows.at
     block.head, block.group, tile.element = 0, tiling.group, 0
+    block.stages = tiling.stages
     if tiling.aligns_source:
         block.head = -<size_t>(block.src + block.src_rows[0] + block.src_columns[0]) % CACHE_LINE
         block.head //= block.item
@@ -176,6 +177,8 @@ cdef void run_repeats(
 cdef void run_tile(Workspace* space, const Position* at, const Position* next) noexcept nogil:
     cdef Tile tile
     locate(space, &tile, at)
+    if space.schedule.tiling.leads and not space.schedule.tiling.looks_ahead:
+        lead_along_rows(space)
     if space.schedule.tiling.repeats:
         run_repeats(space, &tile, at, next)
         return

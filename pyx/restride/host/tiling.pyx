@@ -25,6 +25,8 @@ cdef enum:
     WIDE_ITEM_BYTES = 512
     L1_BYTES = 32 << 10
     L1_SETS = 64
+    L1_WAYS = 8
+    L2_BYTES = 3 << 20  # of a few cores
 
 
 cdef inline bint is_dense_along(const Plan* plan) noexcept nogil:
@@ -51,17 +53,22 @@ cdef extent_t find_next_column(const Tiling* tiling, const Plan* plan) noexcept 
     return 0
 
 
-cdef bint crowds(stride_t pitch) noexcept nogil:
-    """Whether rows this far apart fall into so few sets of L1 that they evict each other."""
+cdef int sets_of(stride_t pitch) noexcept nogil:
+    """How many sets of L1 rows this far apart fall into."""
     cdef unsigned long long sets = 0
     cdef int row, count = 0
     if magnitude(pitch) < 4 * CACHE_LINE:
-        return False
+        return L1_SETS
     for row in range(L1_SETS):
         sets |= 1ULL << (row * (magnitude(pitch) % (L1_SETS * CACHE_LINE)) // CACHE_LINE % L1_SETS)
     while sets:
         sets, count = sets & (sets - 1), count + 1
-    return count <= L1_SETS // 8
+    return count
+
+
+cdef inline bint crowds(stride_t pitch) noexcept nogil:
+    """Whether they evict each other."""
+    return sets_of(pitch) <= L1_SETS // L1_WAYS
 
 
 cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept nogil:
@@ -77,9 +84,10 @@ cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept no
 
 cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noexcept nogil:
     """Several tiles for each thread that could work on the Move, however many there are."""
+    cdef extent_t traffic = traffic_of(plan.move)
     if not tiling.streams:
-        return (knobs[5] << 10) or MOST_TILE_BYTES // 4
-    return MOST_TILE_BYTES // (1 if traffic_of(plan.move) >= 512 * MOST_TILE_BYTES else 2)
+        return min(max(traffic // 32 if tiling.leads else 0, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
+    return MOST_TILE_BYTES // (1 if traffic >= 512 * MOST_TILE_BYTES else 2)
 
 
 cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept nogil:
@@ -116,30 +124,40 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef bint crowded = traffic_of(plan.move) > L1_BYTES and (
         crowds(pitch) or crowds(plan.axes[plan.along].dst)
     )
-    tiling.looks_ahead &= tiling.streams or item <= 2
-    if knobs[3]:
-        tiling.looks_ahead = knobs[3] == 1
-    if knobs[4]:
-        crowded = knobs[4] == 1
+    tiling.looks_ahead = tiling.streams
+    tiling.leads = LANE % item == 0 and span_across(plan) >= 4 * CACHE_LINE and (
+        tiling.streams or traffic_of(plan.move) > L2_BYTES
+    )
     tiling.group = ROW_BYTES // item
     if (crowded or tiling.looks_ahead) and LANE % item == 0:
-        tiling.group, tiling.staggers = CACHE_LINE // item, pitch % 1024 == 0
+        tiling.group, tiling.staggers = CACHE_LINE // item, sets_of(pitch) <= 5
+        tiling.stages = tiling.leads and item <= 2 and sets_of(pitch) * L1_WAYS <= tiling.group
         tiling.aligns_source = pitch % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
+
+
+cdef bint splits_crowded_lines(const Tiling* tiling, const Plan* plan) noexcept nogil:
+    """Whether a line of output would be evicted between the stores that make it."""
+    cdef bint whole = (
+        kernels.vector_bytes == CACHE_LINE and tiling.in_phase
+        and dst_address(plan) % plan.dst_item == 0
+    )
+    return not whole and traffic_of(plan.move) > L2_BYTES // 3 and crowds(plan.axes[plan.along].dst)
 
 
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
-    cdef extent_t size = CACHE_LINE if tiling.streams else knobs[2] or COLUMN_BYTES
+    cdef extent_t size = CACHE_LINE if tiling.streams else COLUMN_BYTES
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
     order_zips(tiling, plan)
+    if not (tiling.buffered or odd) and splits_crowded_lines(tiling, plan):
+        tiling.buffered, size = True, 4 * COLUMN_BYTES
     tiling.buffered |= (
-        tiling.gapped or knobs[6]
+        tiling.gapped
         or tiling.narrow
         or odd and (plan.across > 1 or across.dst_table != NULL)
         or all_rows * item < kernels.vector_bytes and not kernels.has_masks
-        or kernels.vector_bytes < CACHE_LINE and tiling.looks_ahead and crowds(across.dst)
     )
     if odd:
         cut_sweep(tiling, plan, CACHE_LINE)
@@ -160,6 +178,7 @@ cdef void prefer_long_rows(Plan* plan) noexcept nogil:
 cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef extent_t item = max(plan.src_item, plan.dst_item), rows = max(2 * COLUMN_BYTES // item, 2)
     tiling.method = ITEMS
+    tiling.looks_ahead &= tiling.streams or not knobs[3]
     if tiling.buffered and item >= WIDE_ITEM_BYTES:
         tiling.method, tiling.buffered = WIDE_ITEMS, False
     elif not tiling.dense_rows:

@@ -29,14 +29,18 @@ cdef struct Cursor:
     Grid grid
     Grid then
 
+# A wide transposition needs no cursor for its source: with each line that it reads it fetches the
+# one `lead` bytes on. Rows a power of two apart would all wait for the same bank, so given a `turn`
+# they are staggered, and each goes `wrap` bytes on instead once it has passed that.
+cdef struct Leading:
+    stride_t lead  # 0 for none
+    stride_t wrap
+    const char* turn
+
 cdef struct Lookahead:
     Cursor src
     Cursor dst
-    # A wide transposition needs no cursor for its source. With each line that it reads it fetches
-    # the one `lead` bytes on, or `wrap` bytes on once its columns have passed `turn`.
-    stride_t lead
-    stride_t wrap
-    const char* turn
+    Leading leading
 
 
 cdef inline void start_cursor(Cursor* cursor, Grid grid, Grid then, extent_t work) noexcept nogil:
@@ -89,22 +93,25 @@ cdef inline void fetch_ahead(Lookahead* ahead, extent_t work) noexcept nogil:
     advance(&ahead.dst, work)
 
 
-cdef inline void fetch_panel(
-    Lookahead* ahead, const char* src, const stride_t* rows, extent_t count
+cdef inline void fetch_rows(
+    const Leading* leading, const char* src, const stride_t* rows, extent_t first, int count
 ) noexcept nogil:
-    """The rows are staggered: a power of two apart, they would all wait for the same bank."""
+    """A line of each of these rows, ahead of `src`."""
     cdef const char* at
     cdef extent_t i
-    if not ahead.lead:
-        return
-    if src + STAGGER * CACHE_LINE <= ahead.turn:
+    if not leading.turn:
         for i in range(count):
-            prefetch(src + ahead.lead + rows[i] + i % STAGGER * CACHE_LINE)
+            prefetch(src + leading.lead + rows[first + i])
+        return
+    if src + STAGGER * CACHE_LINE <= leading.turn:
+        at = src + leading.lead + first % STAGGER * CACHE_LINE
+        for i in range(count):
+            prefetch(at + i % STAGGER * CACHE_LINE + rows[first + i])
         return
     for i in range(count):
-        at = src + i % STAGGER * CACHE_LINE
-        prefetch(at + (ahead.lead if at < ahead.turn else ahead.wrap) + rows[i])
+        at = src + (first + i) % STAGGER * CACHE_LINE
+        prefetch(at + (leading.lead if at < leading.turn else leading.wrap) + rows[first + i])
 
 
 cdef inline void stop_fetching(Lookahead* ahead) noexcept nogil:
-    ahead.src.rate = ahead.dst.rate = ahead.lead = 0
+    ahead.src.rate = ahead.dst.rate = ahead.leading.lead = 0

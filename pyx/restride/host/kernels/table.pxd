@@ -34,6 +34,7 @@ cdef struct Block:
     # A transposition takes `head` columns, and then `group` at a time, through all its rows.
     extent_t head
     extent_t group
+    bint stages  # a group that is a line wide is first copied aside, so each line is read once
     char* lasts  # as for `stream_columns`
 
 cdef struct Cell:  # items that lie within a line's length on both sides, and are copied as one

@@ -6,7 +6,7 @@ from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
 from restride.host.kernels.per_level.vector cimport (
     MASKS, by_top_bit, load, load_some, pick, pick_of_two, store, store_some, stream, vector_t,
 )
-from restride.host.kernels.table cimport MOST_SHARED, Cell, Pattern, Picks, Rows, Window, kernels, knobs
+from restride.host.kernels.table cimport MOST_SHARED, Cell, Pattern, Picks, Rows, Window, kernels
 from restride.plan.move cimport Axis, dst_offset, src_offset
 from restride.plan.sizes cimport extent_t, stride_t
 
@@ -15,6 +15,7 @@ cdef extern from *:
     int count_bits "__builtin_popcountll"(uint64_t) noexcept nogil
 
 cdef enum:
+    CELLS_AHEAD = 64  # the hardware does not fetch ahead of masked loads
     TOGETHER = 4  # periods, which share each look at the tables
 
 cdef struct Periods:
@@ -155,10 +156,7 @@ cdef void copy_cells(
         to, source = out + dst_offset(&outer, row), src + src_offset(&outer, row)
         fetch_ahead(ahead, inner.extent * count_bits(written))
         for step in range(inner.extent):
-            if knobs[1] & 1:
-                prefetch(source + src_offset(&inner, step) + 64 * inner.src)
-            if knobs[1] & 2:
-                prefetch(to + dst_offset(&inner, step) + 32 * inner.dst)
+            prefetch(source + src_offset(&inner, step) + CELLS_AHEAD * inner.src)
             items = load_some(source + src_offset(&inner, step), read)
             store_some(to + dst_offset(&inner, step), pick(items, -1, items, sources), written)
 

@@ -7,7 +7,7 @@ vectors takes fewer instructions, but was measured to be slower on all that is n
 
 from libc.string cimport memset
 
-from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, fetch_panel
+from restride.host.kernels.lookahead cimport Leading, Lookahead, fetch_ahead, fetch_rows
 from restride.host.kernels.per_level.vector cimport (
     LANES, MASKS, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, pick,
     pick_of_two, store, store_lanes, store_some, stream, vector_t, zip_high, zip_low,
@@ -22,10 +22,17 @@ cdef enum Way:  # of writing a column; each is compiled on its own
     WHOLE_LINES  # streamed
     JOINED_LINES  # streamed, after the bytes that the last panel left over
 
+cdef union Lines:
+    vector_t alignment
+    char rows[CACHE_LINE][CACHE_LINE]
+
 cdef char COUNTING[2 * CACHE_LINE]
+cdef stride_t STAGED_ROWS[CACHE_LINE]
 cdef int byte
 for byte in range(2 * CACHE_LINE):
     COUNTING[byte] = byte
+for byte in range(CACHE_LINE):
+    STAGED_ROWS[byte] = byte * CACHE_LINE
 
 
 cdef inline void zip_halves(vector_t* square, int width) noexcept nogil:
@@ -115,32 +122,54 @@ cdef inline const stride_t* pad_rows(stride_t* panel, int size, const Block* blo
     return panel
 
 
+cdef inline void stage_panel(
+    char* stage, const char* src, const stride_t* rows, int height
+) noexcept nogil:
+    cdef int row, part
+    for row in range(height):
+        for part in range(CACHE_LINE // VECTOR_BYTES):
+            store(stage, load(src + rows[row] + part * VECTOR_BYTES))
+            stage += VECTOR_BYTES
+
+
 cdef inline void transpose_of(
     const Block* given, Lookahead* ahead, int width, Way way
 ) noexcept nogil:
     """A group of columns at a time. The last panel and the last lane step back to fit."""
     cdef Block block = given[0]  # a copy cannot be changed by the stores, and stays in registers
+    cdef Leading leading = ahead.leading
+    cdef Lines stage
     cdef stride_t short_panel[CACHE_LINE]
     cdef int side = LANE // width
     cdef int height = (CACHE_LINE if way >= WHOLE_LINES else VECTOR_BYTES) // width
+    cdef const char* src = block.src
     cdef const stride_t* rows = pad_rows(short_panel, height, &block)
     cdef const stride_t* panel
+    cdef const stride_t* read
     cdef extent_t last_row = max(block.rows - height, 0), last = block.columns - side
     cdef extent_t first = 0, stop = block.head // side * side, row, column, start
     while first < block.columns:
         stop, row = min(stop if stop > first else first + block.group, block.columns), 0
         while True:
-            panel, column = <const stride_t*>opaque(rows + row), first
+            read = panel = <const stride_t*>opaque(rows + row)
+            block.src, column = src, first
             fetch_ahead(ahead, (stop - first) * min(height, block.rows) * width)
-            fetch_panel(ahead, block.src + first * width, panel, height)
+            if width <= 2 and block.stages and (stop - first) * width == CACHE_LINE:
+                stage_panel(<char*>&stage, src + first * width, panel, height)
+                block.src, read = <char*>&stage - first * width, &STAGED_ROWS[0]
             while column < stop:
                 start = min(column, last)
+                if leading.lead:  # a line is four lanes, so each fetches for a quarter of the rows
+                    fetch_rows(
+                        &leading, src + start * width, panel,
+                        <size_t>column // side % 4 * height // 4, (height + 3) // 4,
+                    )
                 if way >= WHOLE_LINES:
                     stream_square(
-                        &block, block.out + row * width, start, panel, width, way, column - start
+                        &block, block.out + row * width, start, read, width, way, column - start
                     )
                 else:
-                    store_square(&block, block.out + row * width, start, panel, width, way)
+                    store_square(&block, block.out + row * width, start, read, width, way)
                 column += side
             if row == last_row:
                 break
