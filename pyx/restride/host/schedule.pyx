@@ -10,7 +10,7 @@ from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport (
     build_picks, build_shared_picks, choose_pick_period, shared_period,
 )
-from restride.host.strided cimport reads_in_order
+from restride.host.strided cimport MOST_STREAMS, reads_in_order
 from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
@@ -117,8 +117,8 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
         tiling.in_phase = tiling.streams and not plan.move.conversion.active
         for plane in range(planes.count):
             tiling.in_phase &= planes.offsets[plane] % CACHE_LINE == 0
-    # Inside the cache the hardware keeps up with so few rows, unless tables give the addresses.
-    tiling.looks_ahead &= tiling.streams or tiling.method == PICKS
+    elif tiling.method == PICKS:  # the hardware does not fetch ahead of masked loads
+        tiling.looks_ahead |= traffic_of(plan.move) > thresholds.fetching
     if tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer):
         tiling.repeats, size = True, size * long_axis.extent * planes.count
         tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)
@@ -127,13 +127,14 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
 
 
 cdef inline bint goes_in_order(const Plan* plan, bint streams) noexcept nogil:
-    """Past the cache, tiles fetch what the hardware cannot: wide items, and a short list of items."""
+    """Past the cache, tiles fetch what the hardware cannot: wide items, or those of a short list."""
     cdef const Axis* inner = plan.axes
     if plan.kind in (FILL, TILES):
         return plan.kind == FILL
-    if streams and inner.src_table and inner.extent > LONG_LIST:
-        return plan.src_item < 4 * CACHE_LINE and reads_in_order(plan.move)
-    return not (streams and (plan.kind == ROWS or inner.src_table)) and reads_in_order(plan.move)
+    if streams and (plan.kind == ROWS or inner.src_table):
+        if not inner.src_table or inner.extent <= LONG_LIST or plan.src_item >= 4 * CACHE_LINE:
+            return False
+    return reads_in_order(plan.move, MOST_STREAMS)
 
 
 cdef void fit_in_order(Schedule* schedule) noexcept nogil:
@@ -182,7 +183,7 @@ cdef bint fit(Schedule* schedule, bint streams, double rival) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Move* move = plan.move
     memset(tiling, 0, sizeof(Tiling))
-    tiling.streams, tiling.looks_ahead = streams, streams or traffic_of(move) > thresholds.fetching
+    tiling.streams, tiling.looks_ahead = streams, streams
     tiling.buffered, tiling.dense_rows = streams or move.conversion.active, True
     schedule.planes.count = 1
     cdef extent_t long_item = LONG_ITEM_BYTES * (1 if tiling.buffered else 8)

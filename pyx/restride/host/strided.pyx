@@ -22,7 +22,6 @@ cdef enum:
     WIDE_BYTES = 32  # an item this wide gains nothing from a shuffle or a transposition
     SHORT_AXIS = 8
     PACE_BYTES = 512
-    MOST_STREAMS = 16  # that the hardware follows
 
 cdef struct Body:  # what the innermost loop copies at each step
     extent_t item
@@ -214,7 +213,7 @@ cdef void scatter(
     copy_strided(dst, buffer, dense, rank, item, ahead)
 
 
-cdef bint reads_in_order(const Move* move) noexcept nogil:
+cdef bint reads_in_order(const Move* move, extent_t most_streams) noexcept nogil:
     """Whether the destination's order reads on through the source, in a few places at once."""
     cdef const Axis* axes = move.axes
     cdef extent_t streams
@@ -224,7 +223,7 @@ cdef bint reads_in_order(const Move* move) noexcept nogil:
         for inner in range(outer if axes[outer].src else 0):
             if magnitude(axes[inner].src) > magnitude(axes[outer].src):
                 streams *= axes[inner].extent
-        if streams > MOST_STREAMS:
+        if streams > most_streams:
             return False
     return True
 
@@ -246,7 +245,7 @@ cdef bint is_simple(const Move* move) noexcept nogil:
     if item < WIDE_BYTES and run > CACHE_LINE and not (has_table(axes) and axes.extent > LANE):
         if axes.src or axes.extent * item < LANE:
             return False
-    return items <= CACHED_ITEMS or reads_in_order(move)
+    return items <= CACHED_ITEMS or reads_in_order(move, MOST_STREAMS)
 
 
 cdef bint copy_if_simple(const Move* move, Lookahead* ahead) noexcept nogil:

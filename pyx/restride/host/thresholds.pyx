@@ -46,7 +46,7 @@ cdef extent_t cache_needed(const Move* move) noexcept nogil:
         read *= move.axes[position].extent if move.axes[position].src else 1
     total = read * read_spacing(move) + element_count(move) * move.dst.element.size
     # Only reading in order fills the cache evenly, and quickly enough to keep it from other cores.
-    return total if reads_in_order(move) else total * 3 // 2
+    return total if reads_in_order(move, 4) else total * 3 // 2
 
 
 cdef bint outgrows_cache(Move** moves, Py_ssize_t count) noexcept nogil:
@@ -67,4 +67,4 @@ def swap_thresholds(streaming, per_thread):
 
 thresholds.paging = 128 << 20
 # A larger last-level cache serves so many cores that a copy cannot count on all of it.
-swap_thresholds(min(last_level_cache_bytes(), 64 << 20), 256 << 10)
+swap_thresholds(min(last_level_cache_bytes(), 64 << 20) * 7 // 8, 256 << 10)

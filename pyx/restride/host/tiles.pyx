@@ -167,10 +167,7 @@ cdef void run_repeats(
             then, later = at, step + lead
             if later >= at.stop_step:
                 then, later = next, min(later - at.stop_step + next.first_step, next.stop_step - 1)
-            aim_at_repeat(
-                space, tile, then.dst + out + dst_offset(axis, later),
-                then.src + src + src_offset(axis, later),
-            )
+            aim_at_repeat(space, tile, then.src + src + src_offset(axis, later))
         run_located(space, tile)
 
 

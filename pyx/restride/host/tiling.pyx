@@ -9,6 +9,7 @@ from restride.host.cuts cimport cut, cut_at_lines, cut_start
 from restride.host.kernels.table cimport LANE, kernels, knobs
 from restride.host.offsets cimport DESTINATION, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
+from restride.host.strided cimport MOST_STREAMS
 from restride.plan.move cimport Axis, traffic_of
 from restride.plan.planner cimport TILES, dst_address, extent_of
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up, stride_t
@@ -86,7 +87,7 @@ cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noe
     """Several tiles for each thread that could work on the Move, however many there are."""
     cdef extent_t traffic = traffic_of(plan.move)
     if not tiling.streams:
-        return min(max(traffic // 32 if tiling.leads else 0, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
+        return min(max(traffic // 32 if tiling.method == ZIPS else 0, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
     return MOST_TILE_BYTES // (1 if traffic >= 512 * MOST_TILE_BYTES else 2)
 
 
@@ -124,9 +125,10 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef bint crowded = traffic_of(plan.move) > L1_BYTES and (
         crowds(pitch) or crowds(plan.axes[plan.along].dst)
     )
-    tiling.looks_ahead = tiling.streams
-    tiling.leads = LANE % item == 0 and span_across(plan) >= 4 * CACHE_LINE and (
-        tiling.streams or traffic_of(plan.move) > L2_BYTES
+    tiling.leads = LANE % item == 0 and item < LANE and span_across(plan) >= 4 * CACHE_LINE and (
+        tiling.streams
+        or traffic_of(plan.move) > L2_BYTES and tiling.rows.total > MOST_STREAMS
+        and (crowded or item <= 2)
     )
     tiling.group = ROW_BYTES // item
     if (crowded or tiling.looks_ahead) and LANE % item == 0:
@@ -178,7 +180,6 @@ cdef void prefer_long_rows(Plan* plan) noexcept nogil:
 cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef extent_t item = max(plan.src_item, plan.dst_item), rows = max(2 * COLUMN_BYTES // item, 2)
     tiling.method = ITEMS
-    tiling.looks_ahead &= tiling.streams or not knobs[3]
     if tiling.buffered and item >= WIDE_ITEM_BYTES:
         tiling.method, tiling.buffered = WIDE_ITEMS, False
     elif not tiling.dense_rows:

@@ -5,8 +5,8 @@ from libc.string cimport memcpy, memset
 
 from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, VECTOR_BYTES, blend, broadcast_lane, broadcast_word, fence, load, load_some, store,
-    store_some, stream, vector_t,
+    MASKS, VECTOR_BYTES, blend, broadcast_lane, broadcast_word, fence, load, load_some, opaque,
+    store, store_some, stream, vector_t,
 )
 from restride.host.kernels.table cimport (
     LANE, Block, Columns, Placing, Seam, copy_ends, first_bytes, kernels,
@@ -20,6 +20,10 @@ cdef enum:
     ENDS_AHEAD = 32  # columns
     STRING_BYTES = 24 << 10
     LONG = 0  # as a unit: an item that takes a loop
+
+cdef enum:  # the sides of an axis that have tables
+    SCATTERS = 1
+    GATHERS = 2
 
 cdef char SECOND_LINE[2 * CACHE_LINE]  # a mask that slides: a line of zeros, then one of ones
 memset(SECOND_LINE + CACHE_LINE, 0xFF, CACHE_LINE)
@@ -62,7 +66,6 @@ cdef void copy_run(char* dst, const char* src, extent_t size) noexcept nogil:
 
 cdef inline void copy_item(char* out, const char* src, extent_t size, int unit) noexcept nogil:
     """`unit` is a constant: the item's size, or minus that of two overlapping moves, or LONG."""
-    cdef int line
     if unit == LONG:
         copy_lines(out, src, size)
     elif unit > 0:
@@ -70,85 +73,93 @@ cdef inline void copy_item(char* out, const char* src, extent_t size, int unit) 
     elif unit > -CACHE_LINE:
         copy_ends(out, src, size, -unit)
     else:
-        for line in range(-unit // CACHE_LINE):
-            copy_line(out + line * CACHE_LINE, src + line * CACHE_LINE)
-        for line in range(unit // CACHE_LINE, 0):
-            copy_line(out + size + line * CACHE_LINE, src + size + line * CACHE_LINE)
+        copy_line(out, src)
+        copy_line(out + size - CACHE_LINE, src + size - CACHE_LINE)
 
 
 cdef inline void copy_step(
-    char* out, const char* src, const Axis* axis, extent_t step, extent_t size, int unit,
-    bint scatters, bint gathers,
+    char** out, const char** src, const Axis* axis, extent_t step, extent_t size, int unit,
+    int tables,
 ) noexcept nogil:
+    """A side with no table moves on."""
     copy_item(
-        out + (axis.dst_table[step] if scatters else axis.dst * step),
-        src + (axis.src_table[step] if gathers else axis.src * step), size, unit,
+        out[0] + (axis.dst_table[step] if tables & SCATTERS else 0),
+        src[0] + (axis.src_table[step] if tables & GATHERS else 0), size, unit,
     )
+    if not tables & SCATTERS:
+        out[0] = <char*>opaque(out[0] + axis.dst)
+    if not tables & GATHERS:
+        src[0] = <char*>opaque(src[0] + axis.src)
 
 
 cdef inline void copy_along(
-    char* out, const char* src, const Axis* axis, extent_t size, int unit, bint scatters,
-    bint gathers,
+    char* out, const char* src, const Axis* axis, extent_t size, int unit, int tables
 ) noexcept nogil:
     cdef extent_t step = 0
-    cdef int i
-    while unit != LONG and unit > -CACHE_LINE and step + 4 <= axis.extent:  # or the loop would show
-        for i in range(4):
-            copy_step(out, src, axis, step + i, size, unit, scatters, gathers)
-        step += 4
-    for step in range(step, axis.extent):
-        copy_step(out, src, axis, step, size, unit, scatters, gathers)
+    cdef int together = 4 if unit != LONG and unit > -CACHE_LINE else 1  # or the loop would show
+    while step + together <= axis.extent:
+        for _ in range(together):
+            copy_step(&out, &src, axis, step, size, unit, tables)
+            step += 1
+    while together > 1 and step < axis.extent:
+        copy_step(&out, &src, axis, step, size, unit, tables)
+        step += 1
 
 
 cdef inline void copy_items_of(
-    char* out, const char* src, const Axis* axes, extent_t size, Lookahead* ahead, int unit
+    char* out, const char* src, const Axis* axes, extent_t size, Lookahead* ahead, int unit,
+    int tables,
 ) noexcept nogil:
-    cdef Axis inner = axes[0], outer = axes[1]  # copies cannot be changed by the stores
+    cdef Axis inner = axes[0]  # a copy cannot be changed by the stores
+    cdef const Axis* outer = &axes[1]
     cdef extent_t step
-    cdef char* to
-    cdef const char* source
     for step in range(outer.extent):
-        to, source = out + dst_offset(&outer, step), src + src_offset(&outer, step)
         fetch_ahead(ahead, inner.extent * size)
-        if inner.dst_table and inner.src_table:
-            copy_along(to, source, &inner, size, unit, True, True)
-        elif inner.dst_table:
-            copy_along(to, source, &inner, size, unit, True, False)
-        elif inner.src_table:
-            copy_along(to, source, &inner, size, unit, False, True)
-        else:
-            copy_along(to, source, &inner, size, unit, False, False)
+        copy_along(
+            out + dst_offset(outer, step), src + src_offset(outer, step), &inner, size, unit, tables
+        )
+
+
+cdef inline void copy_items_with(
+    char* out, const char* src, const Axis* axes, extent_t size, Lookahead* ahead, int tables
+) noexcept nogil:
+    if size == 1:
+        copy_items_of(out, src, axes, 1, ahead, 1, tables)
+    elif size == 2:
+        copy_items_of(out, src, axes, 2, ahead, 2, tables)
+    elif size == 3:
+        copy_items_of(out, src, axes, 3, ahead, 3, tables)
+    elif size == 4:
+        copy_items_of(out, src, axes, 4, ahead, 4, tables)
+    elif size < 8:
+        copy_items_of(out, src, axes, size, ahead, -4, tables)
+    elif size == 8:
+        copy_items_of(out, src, axes, 8, ahead, 8, tables)
+    elif size < 16:
+        copy_items_of(out, src, axes, size, ahead, -8, tables)
+    elif size == 16:
+        copy_items_of(out, src, axes, 16, ahead, 16, tables)
+    elif size <= 32:
+        copy_items_of(out, src, axes, size, ahead, -16, tables)
+    elif size <= 64:
+        copy_items_of(out, src, axes, size, ahead, -32, tables)
+    elif size <= 128:
+        copy_items_of(out, src, axes, size, ahead, -64, tables)
+    else:
+        copy_items_of(out, src, axes, size, ahead, LONG, tables)
 
 
 cdef void copy_items(
     char* out, const char* src, const Axis* axes, extent_t size, Lookahead* ahead
 ) noexcept nogil:
-    if size == 1:
-        copy_items_of(out, src, axes, 1, ahead, 1)
-    elif size == 2:
-        copy_items_of(out, src, axes, 2, ahead, 2)
-    elif size == 3:
-        copy_items_of(out, src, axes, 3, ahead, 3)
-    elif size == 4:
-        copy_items_of(out, src, axes, 4, ahead, 4)
-    elif size < 8:
-        copy_items_of(out, src, axes, size, ahead, -4)
-    elif size == 8:
-        copy_items_of(out, src, axes, 8, ahead, 8)
-    elif size < 16:
-        copy_items_of(out, src, axes, size, ahead, -8)
-    elif size == 16:
-        copy_items_of(out, src, axes, 16, ahead, 16)
-    elif size <= 32:
-        copy_items_of(out, src, axes, size, ahead, -16)
-    elif size <= 64:
-        copy_items_of(out, src, axes, size, ahead, -32)
-    elif size <= 128:
-        copy_items_of(out, src, axes, size, ahead, -64)
-    elif size <= 256:
-        copy_items_of(out, src, axes, size, ahead, -128)
+    if axes.dst_table and axes.src_table:
+        copy_items_with(out, src, axes, size, ahead, SCATTERS | GATHERS)
+    elif axes.dst_table:
+        copy_items_with(out, src, axes, size, ahead, SCATTERS)
+    elif axes.src_table:
+        copy_items_with(out, src, axes, size, ahead, GATHERS)
     else:
-        copy_items_of(out, src, axes, size, ahead, LONG)
+        copy_items_with(out, src, axes, size, ahead, 0)
 
 
 cdef inline vector_t repeat(const char* item, extent_t size) noexcept nogil:

@@ -159,7 +159,8 @@ cdef inline void transpose_of(
                 block.src, read = <char*>&stage - first * width, &STAGED_ROWS[0]
             while column < stop:
                 start = min(column, last)
-                if leading.lead:  # a line is four lanes, so each fetches for a quarter of the rows
+                # A line is four lanes, so each of them fetches for a quarter of the rows.
+                if width < LANE and leading.lead:
                     fetch_rows(
                         &leading, src + start * width, panel,
                         <size_t>column // side % 4 * height // 4, (height + 3) // 4,
