@@ -10,9 +10,9 @@ from restride.host.fetching cimport list_runs
 from restride.host.kernels.lookahead cimport Grid, Lookahead, no_grid, start_cursor
 from restride.host.kernels.table cimport Seam, kernels
 from restride.host.nest cimport run_tiles
-from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets, stretch_of
+from restride.host.offsets cimport DESTINATION, SOURCE, list_offsets, readable_until, stretch_of
 from restride.host.schedule cimport Schedule
-from restride.host.workspace cimport prepare_workspace, readable_until
+from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport Axis, Move, copy_move, element_count, simplify, traffic_of
 from restride.plan.planner cimport FILL, SHUFFLE, Plan, extent_of, operands_vary
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK

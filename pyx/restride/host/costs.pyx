@@ -5,6 +5,7 @@ worth its tables.
 """
 
 from restride.host.kernels.table cimport LANE, Pattern
+from restride.host.offsets cimport readable_until
 from restride.host.schedule cimport IN_ORDER, ITEMS, SHUFFLES, ZIPS, Tiling
 from restride.host.tiling cimport span_across
 from restride.plan.move cimport traffic_of
@@ -48,6 +49,8 @@ cdef double cost_of(const Schedule* schedule) noexcept nogil:
         cost *= padding(size, CACHE_LINE) * round_up(span, LANE) / (tiling.columns.total * item)
         cost *= 1.5 if min(span, size) < CACHE_LINE else 1
         cost += 3 if tiling.buffered and not tiling.streams else 0
+        if tiling.narrow and not readable_until(plan.move):  # the rows are copied aside first
+            cost += CACHE_LINE / <double>span
     elif tiling.method == ITEMS and plan.kind != ROWS:
         cost = (1.25 / item + COLUMN_CYCLES / <double>size) * CACHE_LINE
     elif tiling.method == IN_ORDER and plan.kind == GENERIC:

@@ -57,8 +57,9 @@ cdef void list_probes(
 
 
 cdef void probe(Probes* probes, const Offsets* starts, extent_t runs, extent_t size) noexcept nogil:
-    """As `list_probes`, unless they are listed already."""
-    if (probes.version != starts.version) | (probes.runs != runs) | (probes.size != size):
+    """As `list_probes`, unless they are listed already, perhaps with a few more."""
+    cdef bint enough = runs <= probes.runs <= runs + runs // 2
+    if not enough or probes.version != starts.version or probes.size != size:
         list_probes(probes, starts.at, runs, size)
         probes.version, probes.runs, probes.size = starts.version, runs, size
 

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from restride.plan.move cimport Axis
+from restride.plan.move cimport Axis, Move
 from restride.plan.sizes cimport extent_t, stride_t
 
 
@@ -33,6 +33,7 @@ cdef struct Stretch:  # memory around the item at index 0, with only short gaps
 cdef Stretch stretch_of(
     const Axis* axes, int rank, Field field, extent_t item, extent_t gap
 ) noexcept nogil
+cdef stride_t readable_until(const Move* move) noexcept nogil
 cdef bint is_dense(const Axis* axes, int rank, Field field, extent_t item) noexcept nogil
 cdef void list_offsets(
     stride_t* out, const Axis* axes, int rank, Field field, extent_t first, extent_t count

@@ -7,6 +7,7 @@ from restride.plan.sizes cimport MAX_RANK, magnitude
 cdef enum:
     BLOCK = 64
     SHORT_BLOCK = 8
+    LEAST_PAGE_BYTES = 4096
 
 
 cdef inline stride_t offset_in(const Axis* axis, Field field, extent_t step) noexcept nogil:
@@ -32,6 +33,14 @@ cdef Stretch stretch_of(
             stretch.size += magnitude(stride) * (axes[axis].extent - 1)
             stretch.axes, axis = stretch.axes | 1ULL << axis, 0
     return stretch
+
+
+cdef stride_t readable_until(const Move* move) noexcept nogil:
+    """The end of the source, if none of its gaps could hold a page that is not there; else 0."""
+    cdef Stretch all = stretch_of(
+        move.axes, move.rank, SOURCE, move.src.element.size, LEAST_PAGE_BYTES
+    )
+    return move.src.at.offset + all.start + all.size if all.axes + 1 == 1ULL << move.rank else 0
 
 
 cdef bint is_dense(const Axis* axes, int rank, Field field, extent_t item) noexcept nogil:

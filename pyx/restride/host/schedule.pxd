@@ -43,6 +43,7 @@ cdef struct Tiling:
     extent_t next_column  # how many columns on the one is that starts where a column ends
     bint staggers  # source rows are so nearly a power of two apart that they are fetched unevenly
     bint stages  # and evict each other so soon that each line is copied aside before it is turned
+    extent_t widened  # the bytes that are moved for each item, or 0 if none may spill
     extent_t group  # columns that are transposed together
     bint in_phase  # the columns all start at the same place in a line
 

@@ -131,6 +131,8 @@ cdef inline bint goes_in_order(const Plan* plan, bint streams) noexcept nogil:
     cdef const Axis* inner = plan.axes
     if plan.kind in (FILL, TILES):
         return plan.kind == FILL
+    if not streams and plan.src_item >= 8 * CACHE_LINE:
+        return True
     if streams and (plan.kind == ROWS or inner.src_table):
         if not inner.src_table or inner.extent <= LONG_LIST or plan.src_item >= 4 * CACHE_LINE:
             return False

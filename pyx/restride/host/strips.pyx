@@ -2,7 +2,7 @@
 
 from restride.host.converter cimport convert
 from restride.host.kernels.lookahead cimport fetch_ahead, prefetch
-from restride.host.kernels.table cimport LANE, copy_block, copy_list, kernels
+from restride.host.kernels.table cimport LANE, copy_block, copy_list, copy_widened, kernels
 from restride.host.offsets cimport Offsets, highest_offset
 from restride.host.output cimport CONVERTED_BYTES, MOST_SEAMS, Output, write_run
 from restride.host.schedule cimport ITEMS, Tiling
@@ -97,7 +97,7 @@ cdef void gather_strip(Workspace* space, const Tile* tile, const Strip* strip) n
     block.src_columns, block.columns = columns, count
     block.out_pitch, block.out_step = strip.pitch, block.item
     if tiling.method == ITEMS or span < LANE and not tiling.narrow:
-        copy_block(&block, &space.ahead)
+        copy_widened(&block, tiling.widened, &space.ahead)
         return
     block.src, block.columns = block.src + columns[0], ceil_div(max(span, LANE), block.item)
     block.out, block.out_columns = &space.buffer[0], NULL

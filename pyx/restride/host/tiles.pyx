@@ -3,7 +3,7 @@
 from restride.host.aiming cimport aim_at_repeat, aim_at_tile, lead_along_rows
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.kernels.lookahead cimport LEAD_LINES
-from restride.host.kernels.table cimport LANE, Block, Columns, copy_block, kernels
+from restride.host.kernels.table cimport LANE, Block, Columns, copy_block, copy_widened, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, seek
 from restride.host.output cimport MOST_SEAMS, Output, release_columns, write_run
 from restride.host.schedule cimport WIDE_ITEMS, ZIPS, Method, Tiling
@@ -143,7 +143,7 @@ cdef inline void run_located(Workspace* space, const Tile* tile) noexcept nogil:
     elif method == ZIPS:
         run_zips(space, &tile.block)
     else:
-        copy_block(&tile.block, &space.ahead)
+        copy_widened(&tile.block, space.schedule.tiling.widened, &space.ahead)
 
 
 cdef void run_repeats(

@@ -7,7 +7,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
 from restride.host.kernels.table cimport LANE, kernels, knobs
-from restride.host.offsets cimport DESTINATION, is_dense
+from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.strided cimport MOST_STREAMS
 from restride.plan.move cimport Axis, traffic_of
@@ -184,6 +184,11 @@ cdef void tile_items(Tiling* tiling, const Plan* plan) noexcept nogil:
         tiling.method, tiling.buffered = WIDE_ITEMS, False
     elif not tiling.dense_rows:
         tiling.streams, tiling.buffered = False, plan.move.conversion.active
+    if tiling.dense_rows and plan.src_item < 32:
+        if is_dense(plan.axes + plan.along, plan.across, SOURCE, plan.src_item):
+            tiling.widened = 1
+            while tiling.widened < plan.src_item:
+                tiling.widened *= 2
     if plan.across and magnitude(plan.axes[0].src) < magnitude(plan.axes[plan.along].src):
         rows = min(max(LEAST_TILE_BYTES // item, 4), MOST_ROWS)  # long rows suit both sides
         tiling.rows = cut(tiling.rows.total, whole_turns(plan.axes, plan.along, rows), 0)

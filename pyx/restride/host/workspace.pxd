@@ -58,5 +58,4 @@ cdef struct Workspace:
     Axis axes[MAX_RANK + 2]
     Schedule schedule
 
-cdef stride_t readable_until(const Move* move) noexcept nogil
 cdef void prepare_workspace(Workspace* space, const Move* move, bint streams) noexcept nogil

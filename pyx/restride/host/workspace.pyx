@@ -4,23 +4,11 @@ from libc.string cimport memcmp, memcpy
 
 from restride.host.cuts cimport widest_cut
 from restride.host.kernels.table cimport kernels
-from restride.host.offsets cimport SOURCE, Stretch, stretch_of
+from restride.host.offsets cimport readable_until
 from restride.host.output cimport open_output
 from restride.host.schedule cimport make_schedule
 from restride.host.thresholds cimport thresholds
 from restride.plan.move cimport has_table
-
-
-cdef enum:
-    LEAST_PAGE_BYTES = 4096
-
-
-cdef stride_t readable_until(const Move* move) noexcept nogil:
-    """The end of the source, if none of its gaps could hold a page that is not there; else 0."""
-    cdef Stretch all = stretch_of(
-        move.axes, move.rank, SOURCE, move.src.element.size, LEAST_PAGE_BYTES
-    )
-    return move.src.at.offset + all.start + all.size if all.axes + 1 == 1ULL << move.rank else 0
 
 
 cdef bint is_scheduled(Workspace* space, const Move* move, bint streams) noexcept nogil:

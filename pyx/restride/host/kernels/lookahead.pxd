@@ -88,6 +88,10 @@ cdef inline void advance(Cursor* cursor, extent_t work) noexcept nogil:
         fetch_lines(cursor, credit >> RATE_BITS)
 
 
+cdef inline bint is_fetching(const Lookahead* ahead) noexcept nogil:
+    return ahead.src.rate | ahead.dst.rate != 0
+
+
 cdef inline void fetch_ahead(Lookahead* ahead, extent_t work) noexcept nogil:
     advance(&ahead.src, work)
     advance(&ahead.dst, work)

@@ -175,6 +175,26 @@ cdef inline void copy_block(const Block* block, Lookahead* ahead) noexcept nogil
     kernels.copy_items(block.out, block.src, axes, block.item, ahead)
 
 
+cdef inline void copy_widened(const Block* block, extent_t width, Lookahead* ahead) noexcept nogil:
+    """The same, where items lie end to end along the output and across the source.
+
+    All but the last row and column are copied `width` bytes wide, and the next covers what spills.
+    """
+    cdef Block part = block[0]
+    cdef extent_t row = block.rows - 1, column = block.columns - 1
+    if width > block.item and min(row, column) >= 8:
+        part.rows, part.columns, part.item = row, column, width
+        copy_block(&part, ahead)
+        part.item = block.item
+        copy_list(
+            block.out + row * block.item, block.out_columns, 0, block.src + block.src_rows[row],
+            block.src_columns, column, block.item, ahead,
+        )
+        part.out_columns, part.src_columns = part.out_columns + column, part.src_columns + column
+        part.rows, part.columns = block.rows, 1
+    copy_block(&part, ahead)
+
+
 cdef inline void copy_list(
     char* out, const stride_t* out_at, stride_t out_step, const char* src, const stride_t* src_at,
     extent_t count, extent_t item, Lookahead* ahead,

@@ -3,10 +3,10 @@
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, prefetch
+from restride.host.kernels.lookahead cimport Lookahead, fetch_ahead, is_fetching, prefetch
 from restride.host.kernels.per_level.vector cimport (
-    MASKS, VECTOR_BYTES, blend, broadcast_lane, broadcast_word, fence, load, load_some, opaque,
-    store, store_some, stream, vector_t,
+    MASKS, VECTOR_BYTES, blend, broadcast_lane, broadcast_word, fence, load, load_some, store,
+    store_some, stream, vector_t,
 )
 from restride.host.kernels.table cimport (
     LANE, Block, Columns, Placing, Seam, copy_ends, first_bytes, kernels,
@@ -44,12 +44,7 @@ cdef inline void stream_line(char* out, const char* src) noexcept nogil:
 cdef inline void copy_lines(char* out, const char* src, extent_t size) noexcept nogil:
     """At least a line. Between the first and the last, no store straddles two lines."""
     cdef extent_t done = CACHE_LINE - <size_t>out % CACHE_LINE
-    cdef int line
     copy_line(out, src)
-    while done < size - 4 * CACHE_LINE:
-        for line in range(4):
-            copy_line(out + done + line * CACHE_LINE, src + done + line * CACHE_LINE)
-        done += 4 * CACHE_LINE
     while done < size - CACHE_LINE:
         copy_line(out + done, src + done)
         done += CACHE_LINE
@@ -87,9 +82,9 @@ cdef inline void copy_step(
         src[0] + (axis.src_table[step] if tables & GATHERS else 0), size, unit,
     )
     if not tables & SCATTERS:
-        out[0] = <char*>opaque(out[0] + axis.dst)
+        out[0] += axis.dst
     if not tables & GATHERS:
-        src[0] = <char*>opaque(src[0] + axis.src)
+        src[0] = src[0] + axis.src
 
 
 cdef inline void copy_along(
@@ -112,8 +107,14 @@ cdef inline void copy_items_of(
 ) noexcept nogil:
     cdef Axis inner = axes[0]  # a copy cannot be changed by the stores
     cdef const Axis* outer = &axes[1]
-    cdef extent_t step
-    for step in range(outer.extent):
+    cdef extent_t step, count = outer.extent
+    cdef const stride_t* dst_table = outer.dst_table
+    cdef const stride_t* src_table = outer.src_table
+    if tables == GATHERS and dst_table and src_table and not is_fetching(ahead):
+        for step in range(count):  # a tile, whose columns may be so short that any test shows
+            copy_along(out + dst_table[step], src + src_table[step], &inner, size, unit, tables)
+        return
+    for step in range(count):
         fetch_ahead(ahead, inner.extent * size)
         copy_along(
             out + dst_offset(outer, step), src + src_offset(outer, step), &inner, size, unit, tables
@@ -139,7 +140,9 @@ cdef inline void copy_items_with(
         copy_items_of(out, src, axes, size, ahead, -8, tables)
     elif size == 16:
         copy_items_of(out, src, axes, 16, ahead, 16, tables)
-    elif size <= 32:
+    elif size == 32:
+        copy_items_of(out, src, axes, 32, ahead, 32, tables)
+    elif size < 32:
         copy_items_of(out, src, axes, size, ahead, -16, tables)
     elif size <= 64:
         copy_items_of(out, src, axes, size, ahead, -32, tables)
