@@ -45,7 +45,8 @@ cdef void fit_long_row(
 ) noexcept nogil:
     """One tile is a piece of a row, whose steps take these many bytes as read and as written."""
     cdef Tiling* tiling = &schedule.tiling
-    cdef extent_t size = max(PIECE_BYTES // max(src_step, dst_step), 1)
+    cdef extent_t widest = max(src_step, dst_step, src_step * schedule.planes.count // 3)
+    cdef extent_t size = max(PIECE_BYTES // widest, 1)  # no more than the Lookahead can list
     tiling.method, tiling.columns = method, Cuts(1, 1, 0, 1)
     tiling.rows = cut_at_lines(steps, size, dst_address(&schedule.plan), dst_step)
     # Whole vectors and whole lines, where steps are small enough for that to matter.

@@ -8,7 +8,7 @@ from restride.host.kernels.per_level.vector cimport (
 )
 from restride.host.kernels.table cimport MOST_SHARED, Cell, Pattern, Picks, Rows, Window, kernels
 from restride.plan.move cimport Axis, dst_offset, src_offset
-from restride.plan.sizes cimport extent_t, stride_t
+from restride.plan.sizes cimport ceil_div, extent_t, stride_t
 
 
 cdef extern from *:
@@ -23,7 +23,9 @@ cdef struct Periods:
     const char* src[TOGETHER]
 
 
-cdef inline void pick_periods(const Periods* periods, const Picks* picks) noexcept nogil:
+cdef inline void pick_periods(
+    const Periods* periods, const Picks* picks, Lookahead* ahead, extent_t piece_bytes
+) noexcept nogil:
     cdef vector_t pieces[TOGETHER]
     cdef vector_t sources
     cdef const Window* window = picks.windows
@@ -32,6 +34,8 @@ cdef inline void pick_periods(const Periods* periods, const Picks* picks) noexce
     cdef stride_t start
     cdef int piece, i
     for piece in range(picks.count):
+        if piece % 4 == 0:
+            fetch_ahead(ahead, TOGETHER * min(picks.count - piece, 4) * piece_bytes)
         sources, stop = load(picks.sources[piece]), &picks.windows[picks.pieces[piece].stop]
         for i in range(TOGETHER):
             pieces[i] = sources
@@ -56,6 +60,7 @@ cdef void pick_listed(const Rows* rows, const Pattern* pattern, Lookahead* ahead
     cdef const char* src = rows.src
     cdef extent_t period = pattern.period, last = rows.steps - period, step = 0, left = rows.count
     cdef stride_t out_step = pattern.out_step, src_step = pattern.src_step
+    cdef extent_t piece_bytes = ceil_div(pattern.picks.size, pattern.picks.count)
     cdef int i
     while left:
         for i in range(TOGETHER):
@@ -66,8 +71,7 @@ cdef void pick_listed(const Rows* rows, const Pattern* pattern, Lookahead* ahead
                 out, src, step, left = out + rows.out_pitch, src + rows.src_pitch, 0, left - 1
             else:
                 left = 0
-        fetch_ahead(ahead, TOGETHER * pattern.picks.size)
-        pick_periods(&periods, &pattern.picks)
+        pick_periods(&periods, &pattern.picks, ahead, piece_bytes)
 
 
 cdef inline void pick_shared_of(
