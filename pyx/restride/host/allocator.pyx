@@ -10,12 +10,11 @@ from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint8_t
-from libc.stdlib cimport free
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove, memset, strcpy
 from posix.mman cimport (
     MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap,
 )
-from posix.stdlib cimport posix_memalign
 
 from restride.host.pthread cimport (
     pthread_atfork, pthread_mutex_init, pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock,
@@ -60,6 +59,7 @@ cdef enum:
 cdef struct Header:  # fills the cache line before the data
     size_t size
     size_t mapped  # the mapping's length; 0 for a block from malloc
+    void* allocated  # what malloc gave
 
 cdef struct Heap:
     pthread_mutex_t mutex
@@ -128,10 +128,13 @@ cdef Header* find_block(size_t size) noexcept nogil:
     cdef size_t length = round_up(size + CACHE_LINE, PAGE_BYTES)
     cdef int position
     cdef Header* block
-    if size < MAPPED_BYTES:
-        if posix_memalign(<void**>&block, CACHE_LINE, size + CACHE_LINE):
+    cdef char* allocated
+    if size < MAPPED_BYTES:  # posix_memalign takes several times as long
+        allocated = <char*>malloc(size + 2 * CACHE_LINE)
+        if not allocated:
             return NULL
-        block.mapped = 0
+        block = <Header*>(allocated + -<size_t>allocated % CACHE_LINE)
+        block.mapped, block.allocated = 0, allocated
         return block
     for position in reversed(range(heap.count)):
         if length <= heap.cached[position].mapped <= length + length // 4:
@@ -169,7 +172,7 @@ cdef void release(void* data) noexcept nogil:
     lock()
     heap.live_bytes -= block.size
     if not block.mapped:
-        free(block)
+        free(block.allocated)
     elif block.mapped > heap.cache_limit:
         munmap(block, block.mapped)
     else:

@@ -6,4 +6,4 @@ cdef int run_move(const Move* move) except -1
 cdef int run_batch(Batch batch) except -1
 cdef int run_passes(list batches) except -1
 cdef str describe_move(const Move* move)
-cdef bint slide(const Move* move) noexcept
+cdef bint run_in_place(const Move* move) except -1

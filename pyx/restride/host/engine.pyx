@@ -14,9 +14,10 @@ from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.paging cimport choose_paging, page_in, page_out
 from restride.host.pool cimport members_for, nanoseconds, run_together
 from restride.host.schedule cimport PICKS
+from restride.host.slabs cimport count_slabs, run_slabs
 from restride.host.strided cimport copy_if_simple
 from restride.host.tasks cimport (
-    Task, Worker, make_tasks, own_worker, put_down, run_chunk, run_whole,
+    Task, Worker, make_task_in_place, make_tasks, own_worker, put_down, run_chunk, run_whole,
 )
 from restride.host.thresholds cimport effort_of, outgrows_cache, shares_for, thresholds
 from restride.host.workspace cimport prepare_workspace
@@ -57,6 +58,10 @@ cdef struct Pass:  # an unordered Batch, as it can be read without the GIL
     extent_t traffic
 
 table.use_default_level()
+
+
+cdef inline int threads_for(const Move* move) noexcept nogil:
+    return members_for(shares_for(<Move**>&move, 1))
 
 
 cdef const Task* task_of(const Job* job, extent_t chunk) noexcept nogil:
@@ -100,7 +105,7 @@ cdef Worker* callers_worker() except NULL:
 
 
 cdef void start_job(
-    Job* job, Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic
+    Job* job, Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic, bint in_place
 ) noexcept nogil:
     cdef int position
     cdef extent_t chunk_bytes = MOST_CHUNK_BYTES, chunks
@@ -109,7 +114,11 @@ cdef void start_job(
     if threads > 1:
         chunk_bytes = min(max(traffic // (threads * CHUNKS_PER_THREAD), 1), chunk_bytes)
     job.streams, job.range_count = outgrows_cache(moves, count), min(threads, MOST_RANGES)
-    job.tasks, job.task_count = tasks, make_tasks(tasks, moves, count, chunk_bytes, job.streams)
+    job.tasks, job.task_count = tasks, 1
+    if in_place:
+        make_task_in_place(tasks, moves, chunk_bytes)
+    else:
+        job.task_count = make_tasks(tasks, moves, count, chunk_bytes, job.streams)
     chunks = tasks[job.task_count - 1].first_chunk + tasks[job.task_count - 1].chunks
     for position in range(job.range_count):
         job.ranges[position].next = chunks * position // job.range_count
@@ -128,11 +137,13 @@ cdef int finish_job(Job* job) except -1 nogil:
         job.deadline = nanoseconds() + ROUND_NANOSECONDS
 
 
-cdef int run_large(Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic) except -1:
+cdef int run_large(
+    Task* tasks, Move** moves, Py_ssize_t count, extent_t traffic, bint in_place=False
+) except -1:
     cdef Job job
     PyErr_CheckSignals()  # a call may be long by having many Moves, none of which ever pauses
     callers_worker()
-    start_job(&job, tasks, moves, count, traffic)
+    start_job(&job, tasks, moves, count, traffic, in_place)
     job.deadline = nanoseconds() + ROUND_NANOSECONDS
     with nogil:
         finish_job(&job)
@@ -200,18 +211,35 @@ cdef int run_move(const Move* move) except -1:
 
 
 cdef bint slide(const Move* move) noexcept:
-    """Run a Move that overlaps itself, if it is one run and a temporary would be slower."""
+    """Shift one run along itself, unless several threads and a temporary would be quicker."""
     cdef extent_t size = move.dst.element.size, traffic = traffic_of(move)
-    if move.conversion.active or traffic > MOST_SLID_BYTES or members_for(shares_for(<Move**>&move, 1)) > 4:
+    if move.conversion.active or traffic > MOST_SLID_BYTES or threads_for(move) > 4:
         return False
-    if not (is_dense(move.axes, move.rank, DESTINATION, size) and is_dense(move.axes, move.rank, SOURCE, size)):
+    if not is_dense(move.axes, move.rank, DESTINATION, size):
+        return False
+    if not is_dense(move.axes, move.rank, SOURCE, size):
         return False
     if is_small(traffic):
         memmove(<void*>move.dst.at.offset, <void*>move.src.at.offset, traffic // 2)
-    elif move.dst.at.offset != move.src.at.offset:
+    else:
         with nogil:
             memmove(<void*>move.dst.at.offset, <void*>move.src.at.offset, traffic // 2)
     return True
+
+
+cdef bint run_in_place(const Move* move) except -1:
+    """Run a Move that overlaps itself. False if its source has to be set aside first."""
+    cdef Task task
+    if slide(move):
+        return True
+    cdef extent_t slabs = count_slabs(move)
+    if slabs == 1:
+        worker = callers_worker()
+        run_slabs(move, 0, 1, &worker.space, worker.band)
+        put_down(worker)
+    elif slabs:
+        run_large(&task, <Move**>&move, 1, traffic_of(move), True)
+    return slabs > 0
 
 
 cdef int run_batch(Batch batch) except -1:
@@ -245,7 +273,7 @@ cdef int run_each(const Pass* passes, Py_ssize_t count, Task* tasks) except -1:
                 for move in range(each.count):
                     run_whole(worker, each.moves[move], False)
             else:
-                start_job(&job, tasks, each.moves, each.count, each.traffic)
+                start_job(&job, tasks, each.moves, each.count, each.traffic, False)
                 finish_job(&job)
     return 0
 
@@ -284,5 +312,5 @@ cdef str describe_move(const Move* move):
         f"{describe_plan(&worker.space.schedule.plan)}\n"
         f"{'boxes' if boxed else 'tiles'}: {count}{', permuted by the line' if picks else ''}\n"
         f"instructions: {table.current_level()}, {'streaming' if streams else 'ordinary'} stores\n"
-        f"threads: {members_for(shares_for(<Move**>&move, 1))}"
+        f"threads: {threads_for(move)}"
     )

@@ -12,9 +12,11 @@ from restride.host.output cimport close_output
 from restride.host.pthread cimport (
     pthread_getspecific, pthread_key_create, pthread_key_t, pthread_setspecific,
 )
+from restride.host.slabs cimport count_slabs, run_slabs
 from restride.host.workspace cimport prepare_workspace
 from restride.plan.move cimport traffic_of
 from restride.plan.sizes cimport CACHE_LINE, ceil_div
+from restride.plan.view cimport Span
 
 
 cdef enum:
@@ -72,6 +74,11 @@ cdef Py_ssize_t make_tasks(
     return task - tasks
 
 
+cdef void make_task_in_place(Task* task, Move** move, extent_t chunk_bytes) noexcept nogil:
+    task.sharing, task.moves, task.count, task.first_chunk = IN_PLACE, move, 1, 0
+    task.chunks = min(ceil_div(traffic_of(move[0]), chunk_bytes), count_slabs(move[0]))
+
+
 cdef void put_down(Worker* worker) noexcept nogil:
     """Finish the lines that were held back for the next chunk of the same Move."""
     if worker.prepared and not worker.boxed:
@@ -85,36 +92,43 @@ cdef void run_whole(Worker* worker, const Move* move, bint streams) noexcept nog
     put_down(worker)
 
 
-cdef inline extent_t share(extent_t total, extent_t chunk, extent_t chunks) noexcept nogil:
-    return total // chunks * chunk + min(total % chunks, chunk)
+cdef inline Span share_of(const Task* task, extent_t chunk, extent_t total) noexcept nogil:
+    cdef extent_t size = total // task.chunks, spare = total % task.chunks
+    return Span(size * chunk + min(spare, chunk), size * (chunk + 1) + min(spare, chunk + 1))
+
+
+cdef void run_split(Worker* worker, const Task* task, extent_t chunk, bint streams) noexcept nogil:
+    cdef Span share
+    if not worker.prepared:
+        worker.prepared = task.moves[0]
+        prepare_workspace(&worker.space, worker.prepared, streams)
+        worker.boxed = streams and choose_boxes(&worker.boxes, &worker.space)
+    if worker.boxed:
+        share = share_of(task, chunk, worker.boxes.boxing.count)
+        run_boxes(&worker.boxes, &worker.space, worker.band, share.start, share.stop)
+    else:
+        share = share_of(task, chunk, worker.space.schedule.tiles)
+        run_tiles(&worker.space, share.start, share.stop)
 
 
 cdef void run_chunk(Worker* worker, const Task* task, extent_t chunk, bint streams) noexcept nogil:
     cdef Py_ssize_t position
-    cdef extent_t total, first, stop
+    cdef Span share
     cdef bint large
     if worker.prepared != task.moves[0]:
         put_down(worker)
-    if task.sharing == BUNDLED:
+    if task.sharing == SPLIT:
+        run_split(worker, task, chunk, streams)
+    elif task.sharing == BUNDLED:
         for position in range(task.count):
             large = traffic_of(task.moves[position]) > LEAST_STREAMED_BYTES
             run_whole(worker, task.moves[position], streams and large)
     elif task.sharing == BANDED:
-        total = task.bands.count
-        first, stop = share(total, chunk, task.chunks), share(total, chunk + 1, task.chunks)
+        share = share_of(task, chunk, task.bands.count)
         run_bands(
-            &task.bands, task.moves, task.count, first, stop, &worker.space,
+            &task.bands, task.moves, task.count, share.start, share.stop, &worker.space,
             &worker.band[0] if streams and task.bands.covered else NULL, &worker.band_sources,
         )
-        put_down(worker)
     else:
-        if not worker.prepared:
-            worker.prepared = task.moves[0]
-            prepare_workspace(&worker.space, worker.prepared, streams)
-            worker.boxed = streams and choose_boxes(&worker.boxes, &worker.space)
-        total = worker.boxes.boxing.count if worker.boxed else worker.space.schedule.tiles
-        first, stop = share(total, chunk, task.chunks), share(total, chunk + 1, task.chunks)
-        if worker.boxed:
-            run_boxes(&worker.boxes, &worker.space, worker.band, first, stop)
-        else:
-            run_tiles(&worker.space, first, stop)
+        share = share_of(task, chunk, count_slabs(task.moves[0]))
+        run_slabs(task.moves[0], share.start, share.stop, &worker.space, worker.band)

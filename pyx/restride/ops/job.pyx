@@ -6,7 +6,7 @@ import numpy as np
 
 cimport cython
 
-from restride.host.engine cimport run_move, slide
+from restride.host.engine cimport run_in_place, run_move
 from restride.interop.array cimport Array, new_array
 from restride.interop.ndarrays cimport read_ndarray
 from restride.interop.reading cimport device_use
@@ -280,7 +280,7 @@ cdef int transfer_knowing(
         lower(&move, dst, src, extras)
         if not overlaps:
             return run_move(&move)
-        if slide(&move):
+        if changes_nothing(&move) or run_in_place(&move):
             return 0
     cdef Job job = new_job(DISJOINT, stream, fresh)
     job.keep(extras_owner)

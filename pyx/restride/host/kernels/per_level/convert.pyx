@@ -8,7 +8,7 @@ from libc.math cimport rint, rintf
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from restride.host.kernels.per_level.vector cimport (
     HALVES, MASKS, PIXELS, narrow_halves, opaque, scale_pixels, widen_halves,
@@ -18,7 +18,7 @@ from restride.plan.element cimport (
     BOOL, FLOAT32, FLOAT64, INFINITY_AND_NAN, INT8, INT16, INT32, INT64, NAN_FOR_MINUS_ZERO,
     NAN_ONLY, UINT8, UINT16, UINT32, UINT64, FloatFormat,
 )
-from restride.plan.sizes cimport extent_t
+from restride.plan.sizes cimport CACHE_LINE, extent_t
 
 
 cdef extern from *:
@@ -334,24 +334,46 @@ cdef inline FloatFormat float16_format() noexcept nogil:
     return FloatFormat(10, 15, INFINITY_AND_NAN)
 
 
+cdef inline void convert_vector(char* out, const char* src, bint widens) noexcept nogil:
+    if widens:
+        widen_halves(out, src)
+    else:
+        narrow_halves(out, src)
+
+
+cdef inline void convert_halves(
+    char* out, const char* src, extent_t count, bint widens
+) noexcept nogil:
+    """By the hardware. What is left of a vector goes through one on the stack."""
+    cdef int before = 2 if widens else 4, after = 4 if widens else 2
+    cdef char rest[CACHE_LINE]
+    cdef extent_t done = 0
+    while done + HALVES <= count:
+        convert_vector(out + after * done, src + before * done, widens)
+        done += HALVES
+    if done < count:
+        memset(rest, 0, CACHE_LINE)
+        memcpy(rest, src + before * done, before * (count - done))
+        convert_vector(rest, rest, widens)
+        memcpy(out + after * done, rest, after * (count - done))
+
+
 cdef void widen_float16(
     char* out, const char* src, extent_t count, const Operands* _
 ) noexcept nogil:
-    cdef extent_t done = 0
-    while HALVES and done + HALVES <= count:
-        widen_halves(out + 4 * done, src + 2 * done)
-        done += HALVES
-    widen(out + 4 * done, <const uint16_t*>src + done, count - done, float16_format())
+    if HALVES:
+        convert_halves(out, src, count, True)
+    else:
+        widen(out, <const uint16_t*>src, count, float16_format())
 
 
 cdef void narrow_float16(
     char* out, const char* src, extent_t count, const Operands* _
 ) noexcept nogil:
-    cdef extent_t done = 0
-    while HALVES and done + HALVES <= count:
-        narrow_halves(out + 2 * done, src + 4 * done)
-        done += HALVES
-    narrow(<uint16_t*>out + done, src + 4 * done, count - done, float16_format())
+    if HALVES:
+        convert_halves(out, src, count, False)
+    else:
+        narrow(<uint16_t*>out, src, count, float16_format())
 
 
 cdef void widen_bfloat16(
