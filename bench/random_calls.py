@@ -15,7 +15,12 @@ import restride as rs
 PLAIN = ["u1", "u1", "i2", "f2", "f4", "f4", "f4", "f8", "i8", "c16"]
 ODD = ["S3", "S5", "S6", "S7", "S10", "S12", "S20", "S24", "S36", "S100"]
 NUMBERS = ["?", "u1", "i1", "i2", "u2", "i4", "i8", "f2", "f4", "f4", "f8", "c8", ">i2", ">f4"]
-CUTS = {":": slice(None), "1:": slice(1, None), "::-1": slice(None, None, -1), "::2": slice(0, None, 2)}
+CUTS = {
+    ":": slice(None),
+    "1:": slice(1, None),
+    "::-1": slice(None, None, -1),
+    "::2": slice(0, None, 2),
+}
 
 
 @dataclass
@@ -60,7 +65,8 @@ def view_of(rng, shape, dtype, cut=0.25, permute=0.7):
     """An array of this shape whose axes may be cropped, reversed, stepped and permuted."""
     order = rng.permutation(len(shape)) if rng.random() < permute else np.arange(len(shape))
     cuts = [pick(rng, list(CUTS)[1:]) if rng.random() < cut else ":" for _ in shape]
-    whole = [{"1:": n + 1, "::2": 2 * n}.get(c, n) for n, c in zip(np.take(shape, order), cuts)]
+    extents = zip(np.take(shape, order), cuts, strict=True)
+    whole = [{"1:": n + 1, "::2": 2 * n}.get(cut, n) for n, cut in extents]
     view = noise(whole, dtype)[tuple(map(CUTS.get, cuts))].transpose(np.argsort(order))
     return view, f"{dtype} {shape} strides {view.strides}"
 
@@ -144,7 +150,10 @@ def permuted(a, axes):
 
 
 def to(rng, size):
-    before, after = pick(rng, ["u1", "u1", "i2", "f2", "f4", "f8"]), pick(rng, ["u1", "f2", "f4", "f4"])
+    before, after = (
+        pick(rng, ["u1", "u1", "i2", "f2", "f4", "f8"]),
+        pick(rng, ["u1", "f2", "f4", "f4"]),
+    )
     shape = shape_for(rng, size, after, (2, 3, 3, 4))
     axes = tuple(map(int, rng.permutation(len(shape)) if rng.random() < 0.6 else range(len(shape))))
     along = rng.integers(len(shape) + 1)  # or none
@@ -221,7 +230,9 @@ def split_copy(rng, size):
 def pad(rng, size):
     shape = shape_for(rng, size, dtype := pick(rng, PLAIN), (1, 2, 2, 3, 3, 4))
     mode = pick(rng, ["constant", "constant", "constant", "edge", "reflect", "symmetric", "wrap"])
-    widths = [rng.integers(0, min(n, 9), 2).tolist() if rng.random() < 0.6 else [0, 0] for n in shape]
+    widths = [
+        rng.integers(0, min(n, 9), 2).tolist() if rng.random() < 0.6 else [0, 0] for n in shape
+    ]
     call = everywhere(
         f"pad {dtype} {shape} by {widths}, {mode}",
         [noise(shape, dtype)],

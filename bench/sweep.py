@@ -77,11 +77,17 @@ def peer_jobs(call, form):
     return {own: jobs[own]} if own in jobs else jobs
 
 
+def plain_copy(call):
+    src = np.ones(call.size, "u1")
+    if call.fresh:
+        return partial(rs.copy, src)
+    return partial(lambda dst: rs.copyto(dst, src) or dst, src.copy())
+
+
 def measure(call, form, use):
     """Seconds for each library, and for a plain copy of as many bytes as the call writes."""
-    jobs = {"restride": partial(call.restride, *map(FORMS[form], call.arrays))} | peer_jobs(call, form)
-    plain = np.ones(call.size, "u1")
-    jobs["plain"] = partial(rs.copy, plain) if call.fresh else partial(rs.copyto, plain.copy(), plain)
+    ours = partial(call.restride, *map(FORMS[form], call.arrays))
+    jobs = {"restride": ours} | peer_jobs(call, form) | {"plain": plain_copy(call)}
     times = {}
     for _ in range(2):
         for library, job in jobs.items():
@@ -114,12 +120,15 @@ def main():
         ours, plain = times.pop("restride"), times.pop("plain")
         peer = min(times, key=times.get)
         leads[kind.__name__].append(lead := times[peer] / ours)
-        line = f"{number:4} {lead:8.2f} {plain / ours:9.2f} {ours * 1e6:13.1f}  {peer:6} {call.name}"
+        line = (
+            f"{number:4} {lead:8.2f} {plain / ours:9.2f} {ours * 1e6:13.1f}  {peer:6} {call.name}"
+        )
         lines.append((lead, line))
         print(line, flush=True)
     print("\nThe worst:", *(line for _, line in sorted(lines)[:15]), "", sep="\n")
     for name, values in (leads | {"all": [lead for lead, _ in lines]}).items():
-        print(f"{name:14} {len(values):4} cases, vs best {geometric_mean(values):5.2f}, worst {min(values):.2f}")
+        mean = geometric_mean(values)
+        print(f"{name:14} {len(values):4} cases, vs best {mean:5.2f}, worst {min(values):.2f}")
 
 
 if __name__ == "__main__":

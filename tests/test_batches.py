@@ -183,6 +183,63 @@ def test_columns_and_borders_that_share_lines(level, path):
         assert_same(rs.pad(images, widths, mode), np.pad(images, widths, mode))
 
 
+def test_borders_in_many_bands(level, path):
+    for rng in trials(15):
+        dtype = np.dtype(pick(rng, [*DTYPES, "S3"]))
+        inner = rng.integers(1, pick(rng, [4, 30, 400]), rng.integers(1, 3))
+        shape = rng.integers(1, 4), 100_000 // (inner.prod() * dtype.itemsize) + 1, *inner
+        source, _ = random_view(rng, shape, dtype)
+        widths = rng.integers(0, 4, (len(shape), 2)).tolist()
+        mode = pick(rng, ["constant", "constant", "edge", "reflect", "symmetric", "wrap"])
+        expected = np.pad(source, widths, mode)
+        assert_same(rs.pad(source, widths, mode), expected)
+        out, memory = random_view(rng, expected.shape, dtype)
+        wanted, wanted_memory = twin(out, memory)
+        wanted[...] = expected
+        rs.pad(source, widths, mode, out=out)
+        assert np.array_equal(memory, wanted_memory)
+
+
+def test_unlike_inputs_in_many_bands(level, path):
+    for rng in trials(10):
+        shape, axis = [rng.integers(1, 4), rng.integers(500, 3000), 1, rng.integers(1, 4)], 2
+        arrays = []
+        for _ in range(rng.integers(2, 7)):
+            shape[axis] = rng.integers(1, 12)
+            arrays.append(random_numbers(rng, shape, pick(rng, DTYPES), repeats=True))
+        assert_same(rs.concatenate(arrays, axis), np.concatenate(arrays, axis))
+
+
+@pytest.mark.parametrize("mode", ["raise", "wrap", "clip"])
+def test_long_lists_of_indices(level, path, mode):
+    for rng in trials(2):
+        extent, count = rng.integers(1, 5000), rng.integers(100_000, 130_000)
+        source = random_numbers(rng, (extent, *rng.integers(1, 3, rng.integers(2))), "i2")
+        reach = extent if mode == "raise" else 3 * extent
+        index = rng.integers(-reach, reach, (2, count), pick(rng, ["i8", "i4"]))
+        assert_same(rs.take(source, index, 0, mode=mode), np.take(source, index, 0, mode=mode))
+        index = index % source.size
+        assert_same(rs.take(source, index, mode=mode), np.take(source, index, mode=mode))
+
+
+@pytest.mark.parametrize("bad", [100, -101, np.iinfo("i8").min, np.iinfo("i8").max])
+def test_the_last_of_many_indices_is_checked_before_out_is_written(level, path, bad):
+    index, out = np.append(np.zeros(200_000, int), bad), np.zeros(200_001)
+    for given in (out, None):
+        with pytest.raises(IndexError, match=f"index {bad} is out of bounds"):
+            rs.take(np.ones(100), index, out=given)
+    assert not out.any()
+
+
+@pytest.mark.parametrize("extent", [10, 1_000_000])
+def test_a_few_blocks_of_few_or_many(extent):
+    cache = np.arange(extent)
+    with pytest.raises(ValueError, match=f"block {extent - 1} more than once"):
+        rs.copy_blocks(cache, cache, [-1, 2, extent - 1], [0, 1, 3])
+    rs.copy_blocks(cache, cache, [1, 2, 3], [0, 1, 1])
+    assert cache[:5].tolist() == [0, 0, 1, 1, 4]
+
+
 def test_thousands_of_inputs(path):
     rows = [np.full((i % 3 + 1, 5), i) for i in range(3000)]
     assert_same(rs.concatenate(rows), np.concatenate(rows))

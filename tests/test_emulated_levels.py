@@ -18,7 +18,7 @@ import test_engine
 from restride.host.kernels import table
 
 SOURCES = Path(__file__).parents[1] / "pyx"
-FAMILIES = ["rows", "transpose", "shuffle", "picks"]
+FAMILIES = ["items", "streaming", "transpose", "shuffle", "picks"]
 FLAGS = {
     "avx512": ["-msse4.1", "-include", Path(__file__).parent / "emulation/avx512.h"],
     "generic": [],
@@ -80,3 +80,4 @@ test_matrices_with_rows_of_whole_lines = test_engine.test_matrices_with_rows_of_
 test_batches_of_matrices = test_engine.test_batches_of_matrices_at_each_place_in_a_line
 test_long_columns = test_engine.test_long_columns_at_each_place_in_a_line
 test_small_cells = test_engine.test_small_cells_along_a_long_axis
+test_narrow_items = test_engine.test_narrow_items_with_gaps_on_both_sides

@@ -119,6 +119,34 @@ def test_matrices_with_rows_of_whole_lines(level, path):
         check_copy(np.ndarray(shape, dtype, memory), memory, src)
 
 
+def test_rows_nearly_a_power_of_two_apart(level, path):
+    """Past L2, so that they are fetched by the kernel, and pass through buffers."""
+    for rng in trials(4):
+        width = pick(rng, [1, 1, 2, 4, 8])
+        rows, columns = 2048 // width + rng.integers(-1, 2, 2)
+        count = -(-1_700_000 // (rows * columns * width))
+        source = guarded_bytes(rng, count * rows * columns * width).view(f"V{width}")
+        src = source.reshape(count, rows, columns).transpose(0, 2, 1)
+        memory = guarded_bytes(rng, src.nbytes)
+        check_copy(np.ndarray(src.shape, src.dtype, memory), memory, src)
+
+
+def test_narrow_items_with_gaps_on_both_sides(level, path):
+    for rng in trials(150):
+        width = pick(rng, [1, 1, 2, 3, 4, 8, 12])
+        shape = rng.integers(1, 4), rng.integers(1, 3000), rng.integers(1, 5)
+        views = []
+        for least in (1, 0):  # the source may repeat
+            inner = width * rng.integers(least, 3) * pick(rng, [1, -1])
+            pitch = (abs(inner) * shape[2] + rng.integers(least, 12)) * pick(rng, [1, 1, -1])
+            strides = np.array([abs(pitch) * shape[1] + rng.integers(70), pitch, inner])
+            reaches = strides * (np.array(shape) - 1)
+            memory = guarded_bytes(rng, np.abs(reaches).sum() + width)
+            start = -reaches[reaches < 0].sum()
+            views += np.ndarray(shape, f"V{width}", memory, start, strides), memory
+        check_copy(*views[:3])
+
+
 def test_batches_of_matrices_at_each_place_in_a_line(level, path):
     for rng in trials(40):
         width = pick(rng, [4, 8, 16])

@@ -18,7 +18,9 @@ from support import (
     pick,
     random_shape,
     random_strides,
+    random_view,
     trials,
+    twin,
 )
 
 import restride as rs
@@ -80,6 +82,26 @@ def test_overlap_acts_as_if_the_source_were_read_first(path):
         assert np.array_equal(memory, expected)
 
 
+def test_a_large_array_rearranged_in_place(level, path):
+    for rng in trials(25):
+        inner = rng.integers(2, pick(rng, [5, 40]), rng.integers(1, 3))
+        shape = rng.integers(30_000, 120_000) // inner.prod(), *inner
+        whole, memory = random_view(rng, shape, pick(rng, ["u1", "i4", "V3"]))
+        wanted, wanted_memory = twin(whole, memory)
+        cuts = [np.s_[:, ::-1], np.s_[1:, :-1], np.s_[:-1, 1:], np.s_[::-1, :], np.s_[:, :]]
+        written, read = zip(*(pick(rng, cuts) for _ in shape), strict=True)
+        wanted[written] = wanted[read].copy()
+        rs.copyto(whole[written], whole[read])
+        assert np.array_equal(memory, wanted_memory)
+
+
+def test_a_cast_in_place(level, path):
+    a = np.arange(600_000, dtype="f4").reshape(-1, 6) % 30_000
+    expected = a[:, ::-1].astype("i2")
+    rs.copyto(narrowed := a.view("i2")[:, 3:9], a[:, ::-1], "unsafe")
+    assert_same(narrowed, expected)
+
+
 @pytest.mark.parametrize("dtype", [int, object, "g"])
 def test_the_overlap_that_numpy_gets_wrong(dtype):
     a = np.arange(8).astype(dtype)
@@ -95,9 +117,13 @@ def test_the_overlap_that_numpy_gets_wrong(dtype):
         lambda a: (a[::3, ::2], a[2::3, 1::2]),
         lambda a: (a[:300, 300:], a[300:, :300].T),
         lambda a: (a, a),
+        lambda a: (a, a[:, ::-1]),
+        lambda a: (a[:, 1:], a[:, :-1]),
+        lambda a: (a[1:], a[:-1]),
     ],
 )
-def test_views_that_need_no_temporary_get_none(cut):
+def test_views_that_need_no_temporary_get_none(cut, threads):
+    threads(2)
     a = np.arange(360_000).reshape(600, 600)
     dst, src = cut(a)
     expected, before = src.copy(), allocations()

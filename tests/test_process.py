@@ -21,6 +21,7 @@ def test_threads_start_on_first_need_and_then_sleep():
         import restride as rs
         small, large = np.ones((20, 20)), np.ones((2000, 2000))
         rs.copy(small.T, "C")
+        rs.copy(np.ones((300, 300)).T, "C")  # by itself, this does not repay starting a thread
         assert tasks() == before
         rs.copy(large.T, "C")
         workers = tasks() - before

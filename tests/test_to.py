@@ -47,6 +47,19 @@ def test_arithmetic_on_any_layout(level, path):
         assert np.array_equal(memory, expected_memory)
 
 
+def test_operands_with_short_and_long_rows(level, path):
+    for rng in trials(40):
+        row = rng.integers(2, pick(rng, [40, 400, 3000]))
+        shape = rng.integers(1, 4), rng.integers(3000, 30_000) // row + 1, row
+        a = random_numbers(rng, shape, pick(rng, DTYPES))
+        scale, shift = (
+            rng.uniform(-3, 3, np.where(rng.random(3) < 0.5, shape, 1)) for _ in range(2)
+        )
+        dtype = np.dtype(pick(rng, DTYPES)).newbyteorder("=")
+        result = rs.to(a, dtype=dtype, scale=scale, shift=shift)
+        assert_same(result, reference(a, dtype, scale, shift, None))
+
+
 @pytest.mark.parametrize(
     ("layout", "axes", "along"),
     [

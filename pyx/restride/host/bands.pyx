@@ -17,7 +17,7 @@ from restride.plan.view cimport Span
 cdef enum:
     MOST_MOVES = 256
     SPARSEST = 16  # bytes in the bands, for each that is written
-    # Runs this long on average share too few lines to matter. Streaming through a buffer costs more.
+    # Runs this long on average share too few lines to repay bands, or a buffer to stream them from.
     LONG_RUN_BYTES = 16 << 10
     LONG_STREAMED_RUN_BYTES = 2 << 10
 
@@ -67,7 +67,8 @@ cdef Py_ssize_t find_bands(
     Bands* bands, Move** moves, Py_ssize_t available, bint streams
 ) noexcept nogil:
     """Returns how many of the leading Moves it has judged together: at least one."""
-    cdef extent_t element = moves[0].dst.element.size, written = 0, spanned = 0, runs = 0, size, span
+    cdef extent_t element = moves[0].dst.element.size
+    cdef extent_t written = 0, spanned = 0, runs = 0, size, span
     cdef bint uniform = True
     cdef Py_ssize_t count = 0
     cdef const Move* move

@@ -11,7 +11,9 @@ from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
 from restride.host.strided cimport copy_strided, gather, scatter
 from restride.plan.move cimport Axis, narrow_axis
 from restride.plan.planner cimport Plan, extent_of
-from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, extent_t, magnitude, round_up, stride_t
+from restride.plan.sizes cimport (
+    CACHE_LINE, MAX_RANK, ceil_div, extent_t, magnitude, round_up, stride_t,
+)
 
 
 cdef enum:
@@ -99,7 +101,11 @@ cdef inline void shuffle(Workspace* space, const Rows* rows) noexcept nogil:
 
 
 cdef inline bint is_whole_lines(const Schedule* schedule, char* dst, extent_t steps) noexcept nogil:
-    return schedule.tiling.in_phase and not (<size_t>dst % CACHE_LINE or steps % schedule.pattern.period)
+    """Whether the kernel can stream its pieces as it makes them."""
+    return (
+        schedule.tiling.in_phase and <size_t>dst % CACHE_LINE == 0
+        and steps % schedule.pattern.period == 0
+    )
 
 
 cdef void shuffle_long_row(

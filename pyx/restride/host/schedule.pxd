@@ -45,7 +45,7 @@ cdef struct Tiling:
     bint stages  # and evict each other so soon that each line is copied aside before it is turned
     extent_t widened  # the bytes that are moved for each item, or 0 if none may spill
     extent_t group  # columns that are transposed together
-    bint in_phase  # the columns all start at the same place in a line
+    bint in_phase  # the columns, or streamed planes, all start at the same place in a line
 
 cdef struct Planes:  # of a shuffle
     extent_t count

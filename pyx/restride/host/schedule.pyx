@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from restride.host.costs cimport cost_of, cost_of_picks
 from restride.host.cuts cimport cut, cut_at_lines
-from restride.host.kernels.table cimport MOST_PIECES, kernels, knobs
+from restride.host.kernels.table cimport MOST_PIECES, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, is_dense, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport (
@@ -128,7 +128,7 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
 
 
 cdef inline bint goes_in_order(const Plan* plan, bint streams) noexcept nogil:
-    """Past the cache, tiles fetch what the hardware cannot: wide items, or those of a short list."""
+    """Past the cache, tiles fetch what the hardware cannot: wide items, or a short list's."""
     cdef const Axis* inner = plan.axes
     if plan.kind in (FILL, TILES):
         return plan.kind == FILL

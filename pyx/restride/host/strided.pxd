@@ -17,5 +17,4 @@ cdef void scatter(
     char* dst, const char* buffer, const Axis* axes, int rank, extent_t item, Lookahead* ahead
 ) noexcept nogil
 cdef bint reads_in_order(const Move* move, extent_t most_streams) noexcept nogil
-cdef bint is_simple(const Move* move) noexcept nogil
 cdef bint copy_if_simple(const Move* move, Lookahead* ahead) noexcept nogil

@@ -103,9 +103,10 @@ cdef void start_loops(
 
 cdef inline extent_t steps_within(extent_t span, stride_t stride, extent_t most) noexcept nogil:
     """How many steps keep a span within a line's length."""
-    if magnitude(stride) > CACHE_LINE - span:
-        return 1
-    return min(<unsigned>(CACHE_LINE - span) // <unsigned>magnitude(stride) + 1, most) if stride else most
+    cdef unsigned room = CACHE_LINE - span
+    if not stride:
+        return most
+    return 1 if magnitude(stride) > room else min(room // <unsigned>magnitude(stride) + 1, most)
 
 
 cdef inline void grow_cell(
@@ -130,7 +131,7 @@ cdef bint copy_by_cells(
 ) noexcept nogil:
     """False if no two items make one. The last cell on an axis steps back to end with it."""
     cdef Cell cell = ONE_ITEM, inner
-    cdef extent_t dst_span = body.item, src_span = body.item, size = body.item, steps = 1, all_steps = 1
+    cdef extent_t dst_span = body.item, src_span = body.item, steps = 1, all_steps = 1, fitting
     cdef const Axis* axis = axes
     cdef int taken = 0
     cell.read = cell.written = first_bytes(body.item)
@@ -145,12 +146,13 @@ cdef bint copy_by_cells(
         axis, steps, all_steps, taken = &axes[taken], fitting, axes[taken].extent, taken + 1
         inner = cell
         grow_cell(&cell, &inner, axis, steps, dst_span)
-        size, dst_span = size * steps, dst_span + axis.dst * (steps - 1)
+        body.item *= steps
+        dst_span += axis.dst * (steps - 1)
         src_span += magnitude(axis.src) * (steps - 1)
         src += min(axis.src, 0) * (steps - 1)
     if not taken:
         return False
-    body.cell, body.item = &cell, size
+    body.cell = &cell
     cdef Axis cells = plain_axis(all_steps // steps, axis.dst * steps, axis.src * steps)
     start_loops(dst, src, cells, axes + taken, rank - taken, &body)
     if all_steps % steps:

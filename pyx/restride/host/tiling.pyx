@@ -6,7 +6,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 """
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
-from restride.host.kernels.table cimport LANE, kernels, knobs
+from restride.host.kernels.table cimport LANE, kernels
 from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.strided cimport MOST_STREAMS
@@ -86,9 +86,11 @@ cdef extent_t whole_turns(const Axis* axes, int rank, extent_t size) noexcept no
 cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noexcept nogil:
     """Several tiles for each thread that could work on the Move, however many there are."""
     cdef extent_t traffic = traffic_of(plan.move)
-    if not tiling.streams:
-        return min(max(traffic // 32 if tiling.method == ZIPS else 0, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
-    return MOST_TILE_BYTES // (1 if traffic >= 512 * MOST_TILE_BYTES else 2)
+    if tiling.streams:
+        return MOST_TILE_BYTES // (1 if traffic >= 512 * MOST_TILE_BYTES else 2)
+    if tiling.method == ZIPS:  # wide sweeps read the last-level cache fastest
+        return min(max(traffic // 32, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
+    return MOST_TILE_BYTES // 4
 
 
 cdef void cut_sweep(Tiling* tiling, const Plan* plan, extent_t rows) noexcept nogil:

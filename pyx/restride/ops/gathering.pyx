@@ -91,6 +91,15 @@ cdef int gather(
     return transfer_knowing(&dst, &src, &extras, (table, places), fresh, overlaps, stream)
 
 
+cdef bint table_would_show(const View* result, cnp.ndarray indices) except -1:
+    """Whether a table of all these indices would leave the cache, and rival the items in size."""
+    cdef extent_t count = cnp.PyArray_SIZE(indices)
+    return (
+        count > INDICES_PER_THREAD and size_of(result) // count * result.element.size <= 32
+        and on_host(result.at.device) and current_recorder() is None
+    )
+
+
 cdef int gather_in_parts(
     const View* result, const View* whole, cnp.ndarray indices, Mode mode, int stop
 ) except -1:
@@ -144,11 +153,7 @@ def take(a, indices, axis=None, out=None, mode="raise", *, like=None, stream=Non
             check_casting(&view, &source, "same_kind")
     if not size_of(&view):
         new_job(DISJOINT, stream, out is None).run()  # which checks the stream
-    elif (
-        cnp.PyArray_SIZE(positions) > INDICES_PER_THREAD and first == 0 and out is None
-        and size_of(&view) * view.element.size <= 32 * cnp.PyArray_SIZE(positions)
-        and stream is None and on_host(source.at.device) and current_recorder() is None
-    ):
+    elif first == 0 and out is None and stream is None and table_would_show(&view, positions):
         gather_in_parts(&view, &source, positions, MODES[mode], stop)
     else:
         gather(&view, &source, positions, MODES[mode], first, stop, out is None, stream)
@@ -189,7 +194,8 @@ cdef class Blocks:
 
 cdef Blocks read_blocks(object indices, str name, bint written, object stream):
     cdef Blocks blocks = Blocks.__new__(Blocks)
-    blocks.indices, blocks.written, blocks.tables = read_indices(indices, False, stream), written, {}
+    blocks.indices = read_indices(indices, False, stream)
+    blocks.written, blocks.tables = written, {}
     if blocks.indices.ndim > 1:
         raise ValueError(f"{name} must be one list of indices, not of shape {np.shape(indices)}")
     return blocks

@@ -1,4 +1,4 @@
-"""Collects the copies of one call, then runs them. No argument is written until all are accepted."""
+"""Collects the copies of one call, then runs them. No argument is written until all pass."""
 
 import warnings
 
@@ -69,9 +69,8 @@ cdef class Job:
     cdef void expect(self, const View* result) noexcept:
         """An error throws a new result away, so a small one on the host can be written at once."""
         self.eager_bytes = size_of(result) * result.element.size
-        self.eager = (
-            self.fresh and self.runs_on_host(result, result) and self.eager_bytes <= ONE_THREAD_BYTES
-        )
+        self.eager = self.fresh and self.runs_on_host(result, result)
+        self.eager &= self.eager_bytes <= ONE_THREAD_BYTES
 
     cdef inline bint runs_now(self, const Move* move) noexcept:
         """Parts that interleave are worth merging sooner than runs are."""

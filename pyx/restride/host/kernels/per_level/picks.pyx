@@ -153,6 +153,7 @@ cdef void copy_cells(
     cdef Axis inner = axes[0], outer = axes[1]
     cdef uint64_t read = cell.read, written = cell.written
     cdef vector_t sources = load(cell.sources), items
+    cdef stride_t lead = 0 if inner.src_table else CELLS_AHEAD * inner.src
     cdef extent_t row, step
     cdef char* to
     cdef const char* source
@@ -160,7 +161,7 @@ cdef void copy_cells(
         to, source = out + dst_offset(&outer, row), src + src_offset(&outer, row)
         fetch_ahead(ahead, inner.extent * count_bits(written))
         for step in range(inner.extent):
-            prefetch(source + src_offset(&inner, step) + CELLS_AHEAD * inner.src)
+            prefetch(source + src_offset(&inner, step) + lead)
             items = load_some(source + src_offset(&inner, step), read)
             store_some(to + dst_offset(&inner, step), pick(items, -1, items, sources), written)
 

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from restride.host.kernels.lookahead cimport Leading, Lookahead, fetch_ahead, fetch_rows
 from restride.host.kernels.per_level.vector cimport (
-    LANES, MASKS, VECTOR_BYTES, broadcast_lane, load, load_lanes, opaque, permute, pick,
+    LANES, MASKS, VECTOR_BYTES, broadcast_lane, copy_line, load, load_lanes, opaque, permute, pick,
     pick_of_two, store, store_lanes, store_some, stream, vector_t, zip_high, zip_low,
 )
 from restride.host.kernels.table cimport LANE, Block, copy_ends, first_bytes, kernels
@@ -125,11 +125,9 @@ cdef inline const stride_t* pad_rows(stride_t* panel, int size, const Block* blo
 cdef inline void stage_panel(
     char* stage, const char* src, const stride_t* rows, int height
 ) noexcept nogil:
-    cdef int row, part
+    cdef int row
     for row in range(height):
-        for part in range(CACHE_LINE // VECTOR_BYTES):
-            store(stage, load(src + rows[row] + part * VECTOR_BYTES))
-            stage += VECTOR_BYTES
+        copy_line(stage + row * CACHE_LINE, src + rows[row])
 
 
 cdef inline void transpose_of(

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from restride.plan.sizes cimport stride_t
+from restride.plan.sizes cimport CACHE_LINE, stride_t
 
 
 cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
@@ -38,3 +38,9 @@ cdef extern from "restride/host/kernels/per_level/vector.h" nogil:
     vector_t pick(vector_t into, uint64_t bytes, vector_t v, vector_t sources)
     vector_t pick_of_two(vector_t a, vector_t b, vector_t sources)
     vector_t by_top_bit(vector_t a, vector_t b, vector_t sources)  # `b` where it is set
+
+
+cdef inline void copy_line(char* out, const char* src) noexcept nogil:
+    cdef int part
+    for part in range(CACHE_LINE // VECTOR_BYTES):
+        store(out + part * VECTOR_BYTES, load(src + part * VECTOR_BYTES))
