@@ -78,8 +78,8 @@ cdef Grid source_runs(Boxes* boxes, const Move* box) noexcept nogil:
     for position in range(box.rank):
         axes[position] = box.axes[boxes.boxing.by_source[position]]
     return list_runs(
-        &boxes.src_runs, <const char*>box.src.at.offset, axes, box.rank, SOURCE,
-        box.src.element.size, box.rank - 1,
+        &boxes.src_runs, <const char*>box.src.at.offset, axes, box.rank, box.src.element.size,
+        box.rank - 1,
     )
 
 

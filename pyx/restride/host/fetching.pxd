@@ -1,5 +1,5 @@
 from restride.host.kernels.lookahead cimport Cursor, Grid, Lookahead
-from restride.host.offsets cimport MOST_OFFSETS, Field, Offsets
+from restride.host.offsets cimport MOST_OFFSETS, Offsets
 from restride.plan.move cimport Axis
 from restride.plan.sizes cimport extent_t, stride_t
 
@@ -18,7 +18,6 @@ cdef void aim_along(
 ) noexcept nogil
 cdef const stride_t* line_starts() noexcept nogil
 cdef Grid list_runs(
-    Probes* starts, const char* base, const Axis* box, int rank, Field field, extent_t item,
-    int walked,
+    Probes* starts, const char* base, const Axis* box, int rank, extent_t item, int walked
 ) noexcept nogil
 cdef void aim_from_one_to_next(Cursor* cursor, Grid own, Grid next, extent_t work) noexcept nogil

@@ -1,7 +1,7 @@
 """Lists the cache lines that a Lookahead should fetch."""
 
 from restride.host.kernels.lookahead cimport LEAD_LINES, start_cursor
-from restride.host.offsets cimport Stretch, list_offsets, stretch_of, stride_in
+from restride.host.offsets cimport SOURCE, Stretch, list_offsets, stretch_of
 from restride.plan.planner cimport extent_of
 from restride.plan.sizes cimport CACHE_LINE, MAX_RANK, ceil_div, magnitude
 
@@ -75,12 +75,11 @@ cdef void aim_along(
 
 
 cdef Grid list_runs(
-    Probes* starts, const char* base, const Axis* box, int rank, Field field, extent_t item,
-    int walked,
+    Probes* starts, const char* base, const Axis* box, int rank, extent_t item, int walked
 ) noexcept nogil:
-    """The lines that a box touches on one side, in the order of a walk along one of its axes."""
+    """The lines that a box reads, in the order of a walk along one of its axes."""
     cdef Axis others[MAX_RANK + 2]
-    cdef Stretch run = stretch_of(box, rank, field, item, CACHE_LINE)
+    cdef Stretch run = stretch_of(box, rank, SOURCE, item, CACHE_LINE)
     cdef extent_t lines = min(lines_of(run.size), MOST_OFFSETS)
     cdef const stride_t* along = &LINE_STARTS[0]
     cdef int position, count = 0
@@ -88,9 +87,9 @@ cdef Grid list_runs(
         if not run.axes >> position & 1:
             others[count], count = box[position], count + 1
     starts.count, starts.version = min(extent_of(others, count), MOST_OFFSETS), 0
-    list_offsets(starts.at, others, count, field, 0, starts.count)
+    list_offsets(starts.at, others, count, SOURCE, 0, starts.count)
     base += run.start
-    if stride_in(&box[walked], field) < 0:
+    if box[walked].src < 0:
         base, along = base + run.size - 1, &LINES_BACK[0]
     if starts.count == 1 or not run.axes >> walked & 1:
         return Grid(base, &starts.at[0], along, starts.count, lines)

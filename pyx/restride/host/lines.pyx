@@ -5,7 +5,6 @@ from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport aim_along, aim_from_one_to_next, list_runs
 from restride.host.kernels.lookahead cimport Grid, fetch_ahead
 from restride.host.kernels.table cimport Rows, kernels
-from restride.host.offsets cimport DESTINATION, SOURCE
 from restride.host.output cimport MOST_SEAMS, Output, write_run
 from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
 from restride.host.strided cimport copy_strided, gather, scatter
@@ -79,15 +78,9 @@ cdef void aim_at_stretch(
     cdef extent_t work = extent_of(axes, rank) * item
     cdef int walked = rank - 1 if rows > 1 else plan.along - 1
     cdef Grid own, then
-    own = then = list_runs(&space.row_probes, at.src, axes, rank, SOURCE, plan.src_item, walked)
+    own = then = list_runs(&space.row_probes, at.src, axes, rank, plan.src_item, walked)
     then.base += next.src - at.src
     aim_from_one_to_next(&space.ahead.src, own, then, work)
-    if not space.schedule.tiling.streams:
-        own = then = list_runs(
-            &space.dst_probes, at.dst, axes, rank, DESTINATION, plan.dst_item, walked
-        )
-        then.base += next.dst - at.dst
-        aim_from_one_to_next(&space.ahead.dst, own, then, work)
 
 
 cdef inline void shuffle(Workspace* space, const Rows* rows) noexcept nogil:

@@ -17,6 +17,7 @@ from restride.host.pthread cimport (
     pthread_create, pthread_detach, pthread_mutex_init, pthread_mutex_lock, pthread_mutex_t,
     pthread_mutex_unlock, pthread_sigmask, pthread_t,
 )
+from restride.plan.sizes cimport CACHE_LINE
 
 
 cdef extern from "<fenv.h>" nogil:
@@ -35,16 +36,17 @@ cdef enum:
 
 cdef struct Pool:
     int64_t size  # counts the caller
-    int64_t taken  # by a caller, who then owns the next five
+    int64_t taken  # by a caller, who then owns the next three, `work` and `context`
     int workers
     int64_t streak  # shares of work in the jobs that have followed each other closely
     int64_t last_end
+    char apart[CACHE_LINE]  # from what idle workers keep reading
     Work work
     void* context
     int64_t seats  # still open in the current job
     int64_t finished
-    int64_t spinners
     int64_t sleepers
+    int64_t to_wake
     pthread_mutex_t mutex
     pthread_cond_t seats_opened
 
@@ -59,8 +61,9 @@ cdef int64_t nanoseconds() noexcept nogil:
 
 cdef void wake_some() noexcept nogil:
     """Each woken worker wakes two more, so the caller never pays for all of them."""
-    cdef int64_t unclaimed = atomic_get(&pool.seats) - atomic_get(&pool.spinners)
-    cdef int64_t wanted = min(unclaimed, atomic_get(&pool.sleepers), 2)
+    if atomic_get(&pool.to_wake) <= 0:
+        return
+    cdef int64_t wanted = min(atomic_add(&pool.to_wake, -2), atomic_get(&pool.seats), 2)
     if wanted > 0:
         # A worker about to sleep holds the mutex from its last look until it is waiting.
         pthread_mutex_lock(&pool.mutex)
@@ -74,16 +77,13 @@ cdef int take_seat() noexcept nogil:
     while True:
         seat = atomic_get(&pool.seats)
         if seat and atomic_replace(&pool.seats, seat, seat - 1):
-            atomic_add(&pool.spinners, -1)
             return seat
         cpu_relax()
         if nanoseconds() > patience:
             pthread_mutex_lock(&pool.mutex)
             atomic_add(&pool.sleepers, 1)
-            atomic_add(&pool.spinners, -1)
             if not atomic_get(&pool.seats):
                 pthread_cond_wait(&pool.seats_opened, &pool.mutex)
-            atomic_add(&pool.spinners, 1)
             atomic_add(&pool.sleepers, -1)
             pthread_mutex_unlock(&pool.mutex)
             patience = nanoseconds() + SPIN_NANOSECONDS
@@ -92,12 +92,10 @@ cdef int take_seat() noexcept nogil:
 cdef void* serve(void* _) noexcept nogil:
     cdef int seat
     fesetenv(FE_DFL_ENV)  # or a flush-to-zero mode that the creator had then would stay for good
-    atomic_add(&pool.spinners, 1)
     while True:
         seat = take_seat()
         wake_some()
         pool.work(pool.context, seat)
-        atomic_add(&pool.spinners, 1)
         atomic_add(&pool.finished, 1)
 
 
@@ -115,12 +113,16 @@ cdef void start_workers(int wanted) noexcept nogil:
     pthread_sigmask(SIG_SETMASK, &before, NULL)
 
 
+cdef inline int count_awake() noexcept nogil:
+    return pool.workers - atomic_get(&pool.sleepers)
+
+
 cdef int count_helpers(int64_t shares) noexcept nogil:
     """A worker that is awake helps with one share. Waking one takes a larger job, or a streak."""
     if nanoseconds() - pool.last_end > SPIN_NANOSECONDS:
         pool.streak = 0
     pool.streak += shares
-    cdef int64_t willing = max(atomic_get(&pool.spinners), pool.streak // SHARES_PER_WAKE - 1)
+    cdef int64_t willing = max(count_awake(), pool.streak // SHARES_PER_WAKE - 1)
     return min(willing, members_for(shares) - 1)
 
 
@@ -137,7 +139,9 @@ cdef void run_together(Work work, void* context, int64_t shares) noexcept nogil:
     pool.work, pool.context = work, context
     atomic_set(&pool.finished, 0)
     atomic_set(&pool.seats, helpers)
-    wake_some()
+    if helpers > count_awake():
+        atomic_set(&pool.to_wake, helpers - count_awake())
+        wake_some()
     work(context, 0)
     seated = helpers - atomic_swap(&pool.seats, 0)
     patience = nanoseconds() + 10 * SPIN_NANOSECONDS
@@ -161,7 +165,7 @@ cdef int members_for(int64_t shares) noexcept nogil:
 cdef void reset() noexcept nogil:
     """Also runs in a forked child: it has no workers, and usually siblings on the other cores."""
     pool.size = 1
-    pool.taken = pool.workers = pool.seats = pool.spinners = pool.sleepers = 0
+    pool.taken = pool.workers = pool.seats = pool.sleepers = pool.to_wake = 0
     pthread_mutex_init(&pool.mutex, NULL)
     pthread_cond_init(&pool.seats_opened, NULL)
 

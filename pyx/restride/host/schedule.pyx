@@ -11,7 +11,6 @@ from restride.host.picking cimport (
     build_picks, build_shared_picks, choose_pick_period, shared_period,
 )
 from restride.host.strided cimport MOST_STREAMS, reads_in_order
-from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
 from restride.plan.planner cimport (
@@ -27,6 +26,7 @@ cdef enum:
     BURST_BYTES = 4096  # through the buffer; twice as much straight to the destination
     LONG_LIST = 1024  # of indices
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
+    FETCHED_TRAFFIC = 2 << 20  # less is likely to be in L2
     PICKED_TRAFFIC = 48 << 10  # nor does less repay the tables for whole lines
 
 
@@ -119,7 +119,7 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
         for plane in range(planes.count):
             tiling.in_phase &= planes.offsets[plane] % CACHE_LINE == 0
     elif tiling.method == PICKS:  # the hardware does not fetch ahead of masked loads
-        tiling.looks_ahead |= traffic_of(plan.move) > thresholds.fetching
+        tiling.looks_ahead |= traffic_of(plan.move) > FETCHED_TRAFFIC
     if tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer):
         tiling.repeats, size = True, size * long_axis.extent * planes.count
         tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)

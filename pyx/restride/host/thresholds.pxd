@@ -4,7 +4,6 @@ from restride.plan.sizes cimport extent_t
 
 cdef struct Thresholds:  # all count bytes read plus bytes written
     extent_t streaming
-    extent_t fetching  # a smaller Move is likely to be in the cache, where prefetches only cost
     extent_t paging  # a smaller Move is not asked whether it is on disk
     extent_t per_thread
 

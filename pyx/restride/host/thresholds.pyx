@@ -61,7 +61,6 @@ def swap_thresholds(streaming, per_thread):
     """Set the sizes at which streaming and each further thread start. Returns the old ones."""
     previous = thresholds.streaming, thresholds.per_thread
     thresholds.streaming, thresholds.per_thread = streaming, per_thread
-    thresholds.fetching = streaming // 3
     return previous
 
 

@@ -29,7 +29,6 @@ cdef struct Layout:
     extent_t converts
     extent_t streams
     extent_t vector_bytes
-    extent_t fetching
 
 # All that one thread needs to run a Move. The buffers come first to be aligned.
 cdef struct Workspace:
@@ -46,7 +45,6 @@ cdef struct Workspace:
     Probes row_probes
     Probes next_row_probes
     Probes column_probes
-    Probes dst_probes
     extent_t held_tile  # the column tile whose ends the Output may hold
     stride_t buffer_pitch  # what `in_buffer` was listed for
     extent_t buffer_version
