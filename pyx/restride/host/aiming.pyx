@@ -2,10 +2,11 @@
 
 from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport Probes, aim_from_one_to_next, line_starts, probe
-from restride.host.kernels.lookahead cimport Grid, Leading
+from restride.host.kernels.lookahead cimport Grid, Leading, no_grid, start_cursor
 from restride.host.kernels.table cimport Block
 from restride.host.offsets cimport SOURCE, Offsets, offset_at, seek
-from restride.host.schedule cimport Tiling
+from restride.host.schedule cimport ZIPS, Tiling
+from restride.host.strided cimport MOST_STREAMS
 from restride.plan.planner cimport Plan
 from restride.plan.sizes cimport CACHE_LINE, extent_t, magnitude, round_up, stride_t
 
@@ -73,7 +74,11 @@ cdef void aim_across(
     if rows != &space.src_rows:
         then = source_of(space, block, rows, count, &space.next_row_probes)
     then.base, space.ahead.leading.lead = then.base + to_next, 0
-    aim_from_one_to_next(&space.ahead.src, own, then, work_of(space, tile))
+    if own.outers == 1 and space.schedule.tiling.method == ZIPS and block.rows > MOST_STREAMS:
+        # Listed row by row, though its first strip wants them all: so a whole tile ahead.
+        start_cursor(&space.ahead.src, then, no_grid(), work_of(space, tile))
+    else:
+        aim_from_one_to_next(&space.ahead.src, own, then, work_of(space, tile))
 
 
 cdef void aim_at_tile(Workspace* space, const Tile* tile, const Position* next) noexcept nogil:

@@ -6,7 +6,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 """
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
-from restride.host.kernels.table cimport LANE, kernels
+from restride.host.kernels.table cimport LANE, kernels, knobs
 from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.strided cimport MOST_STREAMS
@@ -148,10 +148,17 @@ cdef bint splits_crowded_lines(const Tiling* tiling, const Plan* plan) noexcept 
     return not whole and traffic_of(plan.move) > L2_BYTES // 3 and crowds(plan.axes[plan.along].dst)
 
 
+cdef extent_t streamed_column_bytes(const Plan* plan) noexcept nogil:
+    """Columns a round number apart share banks of memory, and do better with more than a line."""
+    if plan.axes[plan.along].dst % (8 * CACHE_LINE):
+        return CACHE_LINE
+    return COLUMN_BYTES // (2 if plan.src_item == 4 or plan.move.conversion.active else 1)
+
+
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
-    cdef extent_t size = CACHE_LINE if tiling.streams else COLUMN_BYTES
+    cdef extent_t size = (knobs[1] or streamed_column_bytes(plan)) if tiling.streams else COLUMN_BYTES
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
     order_zips(tiling, plan)

@@ -153,6 +153,7 @@ cdef struct Kernels:
     Stage narrow_float8
 
 cdef Kernels kernels
+cdef long knobs[16]
 
 
 cdef inline uint64_t first_bytes(extent_t size) noexcept nogil:
