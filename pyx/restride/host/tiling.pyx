@@ -24,6 +24,7 @@ cdef enum:
     MOST_COLUMNS = 1280
     JOINED_ROWS = 128  # columns this short that adjoin are taken whole, and written as one run
     WIDE_ITEM_BYTES = 512
+    L2_WAY_BYTES = 64 << 10
     L1_BYTES = 32 << 10
     L1_SETS = 64
     L1_WAYS = 8
@@ -88,7 +89,7 @@ cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noe
     cdef extent_t traffic = traffic_of(plan.move)
     if tiling.streams:
         return MOST_TILE_BYTES // (1 if traffic >= 512 * MOST_TILE_BYTES else 2)
-    if tiling.method == ZIPS:  # wide sweeps read the last-level cache fastest
+    if tiling.method == ZIPS and LANE % plan.src_item == 0:  # wide sweeps read the last-level cache fastest
         return min(max(traffic // 32, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
     return MOST_TILE_BYTES // 4
 
@@ -135,7 +136,9 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
     tiling.group = ROW_BYTES // item
     if (crowded or tiling.looks_ahead) and LANE % item == 0:
         tiling.group, tiling.staggers = CACHE_LINE // item, sets_of(pitch) <= 5
-        tiling.stages = tiling.leads and item <= 2 and sets_of(pitch) * L1_WAYS <= tiling.group
+        tiling.stages = tiling.leads and sets_of(pitch) * L1_WAYS <= tiling.group and (
+            item == 1 or item == 2 and pitch % L2_WAY_BYTES != 0
+        )
         tiling.aligns_source = pitch % CACHE_LINE == 0 and span_across(plan) >= 8 * CACHE_LINE
 
 
@@ -150,15 +153,19 @@ cdef bint splits_crowded_lines(const Tiling* tiling, const Plan* plan) noexcept 
 
 cdef extent_t streamed_column_bytes(const Plan* plan) noexcept nogil:
     """Columns a round number apart share banks of memory, and do better with more than a line."""
+    cdef extent_t item = min(plan.src_item, plan.dst_item)
     if plan.axes[plan.along].dst % (8 * CACHE_LINE):
         return CACHE_LINE
-    return COLUMN_BYTES // (2 if plan.src_item == 4 or plan.move.conversion.active else 1)
+    # Many rows at once suit only narrow items, copied as they are, that do not crowd L2.
+    if item <= 2 and plan.axes.src % L2_WAY_BYTES and not plan.move.conversion.active:
+        return COLUMN_BYTES
+    return min(max(2 * MOST_STREAMS * item, CACHE_LINE), COLUMN_BYTES)
 
 
 cdef void tile_transposition(Tiling* tiling, const Plan* plan) noexcept nogil:
     cdef const Axis* across = plan.axes + plan.along
     cdef extent_t item = plan.src_item, all_rows = tiling.rows.total
-    cdef extent_t size = (knobs[1] or streamed_column_bytes(plan)) if tiling.streams else COLUMN_BYTES
+    cdef extent_t size = streamed_column_bytes(plan) if tiling.streams else COLUMN_BYTES
     cdef bint odd = LANE % item != 0
     tiling.method, tiling.narrow = ZIPS, span_across(plan) < LANE
     order_zips(tiling, plan)
