@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from restride.host.costs cimport cost_of, cost_of_picks
 from restride.host.cuts cimport cut, cut_at_lines
-from restride.host.kernels.table cimport MOST_PIECES, kernels
+from restride.host.kernels.table cimport MOST_PIECES, MOST_SHARED, kernels
 from restride.host.offsets cimport DESTINATION, SCALE, SOURCE, is_dense, list_offsets
 from restride.host.pattern cimport build_pattern
 from restride.host.picking cimport (
@@ -102,6 +102,21 @@ cdef bint fit_pattern(Schedule* schedule, double rival) noexcept nogil:
     return build_picks(pattern, plan, fit_bursts(schedule, PICKS, period, in_buffer), rival)
 
 
+cdef void choose_fetching(Schedule* schedule) noexcept nogil:
+    """The kernels for a few windows fetch for themselves. The hardware ignores masked loads."""
+    cdef Tiling* tiling = &schedule.tiling
+    cdef const Pattern* pattern = &schedule.pattern
+    cdef bint picks = tiling.method == PICKS
+    cdef extent_t plane
+    tiling.leads = pattern.picks.shared != 0 if picks else pattern.windows <= MOST_SHARED
+    tiling.looks_ahead |= picks and traffic_of(schedule.plan.move) > FETCHED_TRAFFIC
+    tiling.looks_ahead &= not tiling.leads
+    tiling.in_phase = picks and tiling.leads and tiling.streams
+    tiling.in_phase &= not schedule.plan.move.conversion.active
+    for plane in range(schedule.planes.count):
+        tiling.in_phase &= schedule.planes.offsets[plane] % CACHE_LINE == 0
+
+
 cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
     cdef const Plan* plan = &schedule.plan
     cdef const Axis* long_axis = &plan.axes[plan.along - 1]
@@ -109,17 +124,11 @@ cdef bint fit_shuffle(Schedule* schedule, double rival) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Pattern* pattern = &schedule.pattern
     cdef Planes* planes = &schedule.planes
-    cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item, plane
+    cdef extent_t cell = extent_of(plan.axes, plan.along - 1), size = cell * plan.src_item
     planes.count, planes.cell_elements = extent_of(long_axis + 1, plan.across), cell * plan.run
     if not fit_pattern(schedule, rival):
         return False
-    if tiling.method == PICKS and pattern.picks.shared:
-        tiling.leads, tiling.looks_ahead = True, False
-        tiling.in_phase = tiling.streams and not plan.move.conversion.active
-        for plane in range(planes.count):
-            tiling.in_phase &= planes.offsets[plane] % CACHE_LINE == 0
-    elif tiling.method == PICKS:  # the hardware does not fetch ahead of masked loads
-        tiling.looks_ahead |= traffic_of(plan.move) > FETCHED_TRAFFIC
+    choose_fetching(schedule)
     if tiling.rows.count == 1 and outer < plan.axes + plan.rank and not has_table(outer):
         tiling.repeats, size = True, size * long_axis.extent * planes.count
         tiling.columns = cut(outer.extent, max(PIECE_BYTES // size, 1), 0)

@@ -6,7 +6,7 @@ whole lines. So a tile is a sweep: just enough rows for a line or a few of each 
 """
 
 from restride.host.cuts cimport cut, cut_at_lines, cut_start
-from restride.host.kernels.table cimport LANE, kernels, knobs
+from restride.host.kernels.table cimport LANE, kernels
 from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.strided cimport MOST_STREAMS

@@ -3,7 +3,7 @@
 from libc.string cimport memcmp, memcpy
 
 from restride.host.cuts cimport widest_cut
-from restride.host.kernels.table cimport kernels, knobs
+from restride.host.kernels.table cimport kernels
 from restride.host.offsets cimport readable_until
 from restride.host.output cimport open_output
 from restride.host.schedule cimport make_schedule
@@ -14,7 +14,7 @@ cdef bint is_scheduled(Workspace* space, const Move* move, bint streams) noexcep
     """Whether the last schedule fits this Move too, as it does all through a loop. Notes it."""
     cdef Layout layout = Layout(
         move.rank, move.dst.element.size, move.src.element.size, move.dst.at.offset % CACHE_LINE,
-        move.conversion.active, streams, kernels.vector_bytes + 128 * knobs[15],
+        move.conversion.active, streams, kernels.vector_bytes,
     )
     cdef size_t size = move.rank * sizeof(Axis)
     cdef int position

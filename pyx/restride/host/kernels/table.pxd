@@ -97,9 +97,8 @@ cdef struct Rows:  # to shuffle
     extent_t count
     stride_t out_pitch
     stride_t src_pitch
-    # For shared picks. They fetch their source this far on: the hardware ignores masked loads.
-    stride_t lead
-    bint streams  # and their pieces then start on lines
+    stride_t lead  # the kernels for a few windows fetch their source this far on
+    bint streams  # for shared picks, whose pieces then start on lines
 
 cdef struct Operands:  # what a conversion stage may need besides its input
     const Conversion* conversion
@@ -153,7 +152,6 @@ cdef struct Kernels:
     Stage narrow_float8
 
 cdef Kernels kernels
-cdef long knobs[16]
 
 
 cdef inline uint64_t first_bytes(extent_t size) noexcept nogil:

@@ -37,8 +37,3 @@ def use_level(str level):
 
 def use_default_level():
     use_level(os.environ.get("RESTRIDE_SIMD", "").lower() or LEVELS[max(cpu_level(), 0)])
-
-
-def set_knobs(d):
-    for i in range(16):
-        knobs[i] = d.get(i, 0)

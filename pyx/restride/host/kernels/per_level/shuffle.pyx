@@ -4,10 +4,11 @@ Each lane works on another period of the long axis, so nothing has to cross betw
 is compiled for each count of windows and pieces, which keeps the whole pattern in registers.
 """
 
+from restride.host.kernels.lookahead cimport prefetch
 from restride.host.kernels.per_level.vector cimport (
     LANES, broadcast_lane, either, load_lanes, permute, store, store_lanes, vector_t,
 )
-from restride.host.kernels.table cimport LANE, MOST_WINDOWS, Pattern, Rows, kernels
+from restride.host.kernels.table cimport LANE, MOST_SHARED, MOST_WINDOWS, Pattern, Rows, kernels
 from restride.plan.sizes cimport extent_t, stride_t
 
 
@@ -49,9 +50,12 @@ cdef inline void sweep_with(
     cdef stride_t src_reach = left * src_step, out_reach = left * out_step
     cdef stride_t last_src = src_reach, last_out = out_reach
     cdef stride_t src_pitch = sweep.rows.src_pitch, out_pitch = sweep.rows.out_pitch
+    cdef stride_t lead = sweep.rows.lead
     cdef extent_t rows_left = sweep.rows.count - 1
     while True:
         for window in range(windows):
+            if windows <= MOST_SHARED:  # each for another lane, so that all lines are met
+                prefetch(sources[window] + src + src_at[window % LANES] + lead)
             loaded[window] = load_lanes(sources[window] + src, src_at, 1)
         for i in range(pieces):
             piece = permute(loaded[0], masks[i][0])
