@@ -89,7 +89,7 @@ cdef inline extent_t most_tile_bytes(const Tiling* tiling, const Plan* plan) noe
     cdef extent_t traffic = traffic_of(plan.move)
     if tiling.streams:
         return MOST_TILE_BYTES // (1 if traffic >= 512 * MOST_TILE_BYTES else 2)
-    if tiling.method == ZIPS and LANE % plan.src_item == 0:  # wide sweeps read the last-level cache fastest
+    if tiling.method == ZIPS and LANE % plan.src_item == 0:  # wide sweeps read L3 fastest
         return min(max(traffic // 32, MOST_TILE_BYTES // 4), 2 * MOST_TILE_BYTES)
     return MOST_TILE_BYTES // 4
 
