@@ -124,7 +124,7 @@ def test_rows_nearly_a_power_of_two_apart(level, path):
     for rng in trials(4):
         width = pick(rng, [1, 1, 2, 4, 8])
         rows, columns = 2048 // width + rng.integers(-1, 2, 2)
-        count = -(-1_700_000 // (rows * columns * width))
+        count = -(-3_200_000 // (rows * columns * width))
         source = guarded_bytes(rng, count * rows * columns * width).view(f"V{width}")
         src = source.reshape(count, rows, columns).transpose(0, 2, 1)
         memory = guarded_bytes(rng, src.nbytes)

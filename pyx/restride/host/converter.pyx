@@ -1,8 +1,8 @@
 """Chains the conversion kernels that a Move needs, and feeds them the scale and shift."""
 
 from restride.host.kernels.table cimport kernels
-from restride.host.offsets cimport SCALE, SHIFT, SOURCE, offset_at, stride_in
-from restride.host.strided cimport gather
+from restride.host.offsets cimport DESTINATION, SCALE, SHIFT, SOURCE, offset_at, stride_in
+from restride.host.strided cimport copy_buffered
 from restride.plan.element cimport (
     BFLOAT16, BOOL, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, OPAQUE, UINT8, UINT32,
     UINT64, Scalar, element_of, float8_format, is_complex, is_float8,
@@ -88,7 +88,7 @@ cdef void lay_out(Operand* operand, extent_t first, extent_t count) noexcept nog
                 break
             last, cell, left = last + 1, cell * box[last].extent, left // box[last].extent
         box[last].extent = min(count // cell, box[last].extent - left % box[last].extent)
-        gather(out, value_at(operand, first), box, last + 1, operand.size, NULL)
+        copy_buffered(out, value_at(operand, first), box, last + 1, operand.size, DESTINATION, NULL)
         cell *= box[last].extent
         out, first, count = out + cell * operand.size, first + cell, count - cell
 

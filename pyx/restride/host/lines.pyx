@@ -5,9 +5,10 @@ from restride.host.cuts cimport cut_size, cut_start
 from restride.host.fetching cimport aim_along, aim_from_one_to_next, list_runs
 from restride.host.kernels.lookahead cimport Grid, fetch_ahead
 from restride.host.kernels.table cimport Rows, kernels
+from restride.host.offsets cimport DESTINATION, SOURCE
 from restride.host.output cimport MOST_SEAMS, Output, write_run
 from restride.host.schedule cimport PICKS, Planes, Schedule, Tiling
-from restride.host.strided cimport copy_strided, gather, scatter
+from restride.host.strided cimport copy_buffered, copy_strided
 from restride.plan.move cimport Axis, narrow_axis
 from restride.plan.planner cimport Plan, extent_of
 from restride.plan.sizes cimport (
@@ -204,13 +205,13 @@ cdef void run_burst(
         copy_strided(dst, src, axes, rank, plan.src_item, &space.ahead)
         return
     if not tiling.dense_source:
-        gather(space.buffer, src, axes, rank, plan.src_item, &space.ahead)
+        copy_buffered(space.buffer, src, axes, rank, plan.src_item, DESTINATION, &space.ahead)
         src = space.buffer
     if tiling.dense_rows:
         write_run(output, dst, src, count, element, &space.ahead)
     else:
         convert(&output.converter, output.converted, src, count, element)
-        scatter(dst, output.converted, axes, rank, plan.dst_item, &space.ahead)
+        copy_buffered(dst, output.converted, axes, rank, plan.dst_item, SOURCE, &space.ahead)
 
 
 cdef void run_in_order(Workspace* space, const Position* at, const Position* next) noexcept nogil:

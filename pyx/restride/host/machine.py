@@ -4,7 +4,6 @@ import math
 import os
 
 MOST_THREADS = 1024
-_ASSUMED_CACHE_BYTES = 16 << 20
 
 
 def _read(path: str) -> str:
@@ -46,8 +45,7 @@ def default_threads() -> int:
     return min(asked, MOST_THREADS)
 
 
-def last_level_cache_bytes() -> int:
-    for index in (3, 2):
-        if size := _read(f"/sys/devices/system/cpu/cpu0/cache/index{index}/size"):
-            return int(size.removesuffix("K")) << 10
-    return _ASSUMED_CACHE_BYTES
+def cache_bytes(level: int) -> int:
+    """The size of the second or third level of cache, or 0 if the system does not say."""
+    size = _read(f"/sys/devices/system/cpu/cpu0/cache/index{level}/size")
+    return int(size.removesuffix("K") or 0) << 10

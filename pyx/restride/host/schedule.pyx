@@ -11,6 +11,7 @@ from restride.host.picking cimport (
     build_picks, build_shared_picks, choose_pick_period, shared_period,
 )
 from restride.host.strided cimport MOST_STREAMS, reads_in_order
+from restride.host.thresholds cimport thresholds
 from restride.host.tiling cimport tile_groups
 from restride.plan.move cimport element_count, has_table, plain_axis, traffic_of
 from restride.plan.planner cimport (
@@ -26,7 +27,6 @@ cdef enum:
     BURST_BYTES = 4096  # through the buffer; twice as much straight to the destination
     LONG_LIST = 1024  # of indices
     SHUFFLED_ITEMS = 256  # fewer do not repay building a pattern
-    FETCHED_TRAFFIC = 2 << 20  # less is likely to be in L2
     PICKED_TRAFFIC = 48 << 10  # nor does less repay the tables for whole lines
 
 
@@ -109,7 +109,7 @@ cdef void choose_fetching(Schedule* schedule) noexcept nogil:
     cdef bint picks = tiling.method == PICKS
     cdef extent_t plane
     tiling.leads = pattern.picks.shared != 0 if picks else pattern.windows <= MOST_SHARED
-    tiling.looks_ahead |= picks and traffic_of(schedule.plan.move) > FETCHED_TRAFFIC
+    tiling.looks_ahead |= picks and traffic_of(schedule.plan.move) > 2 * thresholds.own_cache
     tiling.looks_ahead &= not tiling.leads
     tiling.in_phase = picks and tiling.leads and tiling.streams
     tiling.in_phase &= not schedule.plan.move.conversion.active

@@ -1,4 +1,5 @@
 from restride.host.kernels.lookahead cimport Lookahead
+from restride.host.offsets cimport Field
 from restride.plan.move cimport Axis, Move
 from restride.plan.sizes cimport extent_t
 
@@ -10,11 +11,9 @@ cdef enum:
 cdef void copy_strided(
     char* dst, const char* src, const Axis* axes, int rank, extent_t item, Lookahead* ahead
 ) noexcept nogil
-cdef void gather(
-    char* buffer, const char* src, const Axis* axes, int rank, extent_t item, Lookahead* ahead
-) noexcept nogil
-cdef void scatter(
-    char* dst, const char* buffer, const Axis* axes, int rank, extent_t item, Lookahead* ahead
+cdef void copy_buffered(
+    char* dst, const char* src, const Axis* axes, int rank, extent_t item, Field buffer,
+    Lookahead* ahead,
 ) noexcept nogil
 cdef bint reads_in_order(const Move* move, extent_t most_streams) noexcept nogil
 cdef bint copy_if_simple(const Move* move, Lookahead* ahead) noexcept nogil

@@ -9,6 +9,7 @@ from libc.string cimport memcpy
 
 from restride.host.kernels.lookahead cimport fetch_ahead
 from restride.host.kernels.table cimport LANE, Cell, first_bytes, kernels
+from restride.host.offsets cimport DESTINATION
 from restride.plan.move cimport (
     dst_offset, element_count, has_table, narrow_axis, plain_axis, src_offset,
 )
@@ -187,32 +188,22 @@ cdef void copy_strided(
     start_loops(dst, src, axes[0] if rank else plain_axis(1, 0, 0), axes + 1, rank - 1, &body)
 
 
-cdef void gather(
-    char* buffer, const char* src, const Axis* axes, int rank, extent_t item, Lookahead* ahead
+cdef void copy_buffered(
+    char* dst, const char* src, const Axis* axes, int rank, extent_t item, Field buffer,
+    Lookahead* ahead,
 ) noexcept nogil:
-    """The buffer takes the destination's place, and is dense."""
+    """One side is a dense buffer, whatever the axes say of it."""
     cdef Axis dense[MAX_RANK + 2]
     cdef extent_t size = item
     cdef int position
     for position in range(rank):
         dense[position] = axes[position]
-        dense[position].dst, dense[position].dst_table = size, NULL
+        if buffer == DESTINATION:
+            dense[position].dst, dense[position].dst_table = size, NULL
+        else:
+            dense[position].src, dense[position].src_table = size, NULL
         size *= axes[position].extent
-    copy_strided(buffer, src, dense, rank, item, ahead)
-
-
-cdef void scatter(
-    char* dst, const char* buffer, const Axis* axes, int rank, extent_t item, Lookahead* ahead
-) noexcept nogil:
-    """The buffer takes the source's place."""
-    cdef Axis dense[MAX_RANK + 2]
-    cdef extent_t size = item
-    cdef int position
-    for position in range(rank):
-        dense[position] = axes[position]
-        dense[position].src, dense[position].src_table = size, NULL
-        size *= axes[position].extent
-    copy_strided(dst, buffer, dense, rank, item, ahead)
+    copy_strided(dst, src, dense, rank, item, ahead)
 
 
 cdef bint reads_in_order(const Move* move, extent_t most_streams) noexcept nogil:

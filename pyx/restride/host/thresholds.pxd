@@ -6,6 +6,7 @@ cdef struct Thresholds:  # all count bytes read plus bytes written
     extent_t streaming
     extent_t paging  # a smaller Move is not asked whether it is on disk
     extent_t per_thread
+    extent_t own_cache  # of one core
 
 cdef Thresholds thresholds
 

@@ -1,6 +1,6 @@
 """The sizes at which the engine changes its ways, and how Moves measure against them."""
 
-from restride.host.machine import last_level_cache_bytes
+from restride.host.machine import cache_bytes
 
 from restride.host.strided cimport reads_in_order
 from restride.plan.move cimport Axis, element_count, src_offset
@@ -65,5 +65,6 @@ def swap_thresholds(streaming, per_thread):
 
 
 thresholds.paging = 128 << 20
+thresholds.own_cache = min(cache_bytes(2) or 1 << 20, 2 << 20)  # a larger L2 is a shared one
 # A larger last-level cache serves so many cores that a copy cannot count on all of it.
-swap_thresholds(min(last_level_cache_bytes(), 64 << 20) * 7 // 8, 256 << 10)
+swap_thresholds(min(cache_bytes(3) or cache_bytes(2) or 16 << 20, 64 << 20) * 7 // 8, 256 << 10)

@@ -10,6 +10,7 @@ from restride.host.kernels.table cimport LANE, kernels
 from restride.host.offsets cimport DESTINATION, SOURCE, is_dense
 from restride.host.schedule cimport ITEMS, WIDE_ITEMS, ZIPS
 from restride.host.strided cimport MOST_STREAMS
+from restride.host.thresholds cimport thresholds
 from restride.plan.move cimport Axis, traffic_of
 from restride.plan.planner cimport TILES, dst_address, extent_of
 from restride.plan.sizes cimport CACHE_LINE, ceil_div, magnitude, round_up, stride_t
@@ -28,7 +29,6 @@ cdef enum:
     L1_BYTES = 32 << 10
     L1_SETS = 64
     L1_WAYS = 8
-    L2_BYTES = 3 << 20  # of a few cores
 
 
 cdef inline bint is_dense_along(const Plan* plan) noexcept nogil:
@@ -130,7 +130,7 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
     )
     tiling.leads = LANE % item == 0 and item < LANE and span_across(plan) >= 4 * CACHE_LINE and (
         tiling.streams
-        or traffic_of(plan.move) > L2_BYTES and tiling.rows.total > MOST_STREAMS
+        or traffic_of(plan.move) > 3 * thresholds.own_cache and tiling.rows.total > MOST_STREAMS
         and (crowded or item <= 2)
     )
     tiling.group = ROW_BYTES // item
@@ -148,7 +148,8 @@ cdef bint splits_crowded_lines(const Tiling* tiling, const Plan* plan) noexcept 
         kernels.vector_bytes == CACHE_LINE and tiling.in_phase
         and dst_address(plan) % plan.dst_item == 0
     )
-    return not whole and traffic_of(plan.move) > L2_BYTES // 3 and crowds(plan.axes[plan.along].dst)
+    cdef bint large = traffic_of(plan.move) > thresholds.own_cache
+    return large and not whole and crowds(plan.axes[plan.along].dst)
 
 
 cdef extent_t streamed_column_bytes(const Plan* plan) noexcept nogil:
