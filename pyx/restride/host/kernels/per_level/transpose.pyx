@@ -131,7 +131,7 @@ cdef inline void stage_panel(
 
 
 cdef inline void transpose_of(
-    const Block* given, Lookahead* ahead, int width, Way way
+    const Block* given, Lookahead* ahead, int width, Way way, bint far
 ) noexcept nogil:
     """A group of columns at a time. The last panel and the last lane step back to fit."""
     cdef Block block = given[0]  # a copy cannot be changed by the stores, and stays in registers
@@ -152,13 +152,13 @@ cdef inline void transpose_of(
             read = panel = <const stride_t*>opaque(rows + row)
             block.src, column = src, first
             fetch_ahead(ahead, (stop - first) * min(height, block.rows) * width)
-            if width <= 2 and block.stages and (stop - first) * width == CACHE_LINE:
+            if far and width <= 2 and block.stages and (stop - first) * width == CACHE_LINE:
                 stage_panel(<char*>&stage, src + first * width, panel, height)
                 block.src, read = <char*>&stage - first * width, &STAGED_ROWS[0]
             while column < stop:
                 start = min(column, last)
                 # A line is four lanes, so each of them fetches for a quarter of the rows.
-                if width < LANE and leading.lead:
+                if far and width < LANE and leading.lead:
                     fetch_rows(
                         &leading, src + start * width, panel,
                         <size_t>column // side % 4 * height // 4, (height + 3) // 4,
@@ -176,33 +176,41 @@ cdef inline void transpose_of(
         first = stop
 
 
-cdef inline void transpose_by(const Block* block, Lookahead* ahead, Way way) noexcept nogil:
+cdef inline void transpose_by(
+    const Block* block, Lookahead* ahead, Way way, bint far
+) noexcept nogil:
+    """Only a `far` source is fetched or staged: for a near one even the tests would show."""
     if block.item == 1:
-        transpose_of(block, ahead, 1, way)
+        transpose_of(block, ahead, 1, way, far)
     elif block.item == 2:
-        transpose_of(block, ahead, 2, way)
+        transpose_of(block, ahead, 2, way, far)
     elif block.item == 4:
-        transpose_of(block, ahead, 4, way)
+        transpose_of(block, ahead, 4, way, far)
     elif block.item == 8:
-        transpose_of(block, ahead, 8, way)
+        transpose_of(block, ahead, 8, way, far)
     else:
-        transpose_of(block, ahead, 16, way)
+        transpose_of(block, ahead, 16, way, far)
 
 
 cdef void transpose(const Block* block, Lookahead* ahead) noexcept nogil:
     """Needs a lane of columns. Without masks it writes at least a vector to each."""
-    if block.out_columns:
-        transpose_by(block, ahead, LISTED)
+    cdef bint far = ahead.leading.lead != 0 or block.stages
+    if block.out_columns and far:
+        transpose_by(block, ahead, LISTED, True)
+    elif block.out_columns:
+        transpose_by(block, ahead, LISTED, False)
+    elif far:
+        transpose_by(block, ahead, PITCHED, True)
     else:
-        transpose_by(block, ahead, PITCHED)
+        transpose_by(block, ahead, PITCHED, False)
 
 
 cdef void transpose_streaming(const Block* block, Lookahead* ahead) noexcept nogil:
     """The columns are whole lines long. Unless they start on one, this needs masks and `lasts`."""
     if MASKS and block.lasts:
-        transpose_by(block, ahead, JOINED_LINES)
+        transpose_by(block, ahead, JOINED_LINES, True)
     else:
-        transpose_by(block, ahead, WHOLE_LINES)
+        transpose_by(block, ahead, WHOLE_LINES, True)
 
 
 cdef inline void transpose_padded(const Block* block, Lookahead* ahead, int width) noexcept nogil:
