@@ -145,7 +145,8 @@ cdef const char* values_for(Operand* operand, extent_t first, extent_t count) no
         elif inner.src == operand.size and first % inner.extent + count <= inner.extent:
             return value_at(operand, first)
         else:
-            lay_out(operand, phase, count)
+            # With the part that may step back to end the run, so that the next column finds both.
+            lay_out(operand, phase, min(count + WHOLE_VECTORS, operand.elements - phase))
     return <const char*>operand.values + (phase - operand.laid_first) * operand.size
 
 

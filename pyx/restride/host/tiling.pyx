@@ -144,12 +144,12 @@ cdef void order_zips(Tiling* tiling, const Plan* plan) noexcept nogil:
 
 cdef bint splits_crowded_lines(const Tiling* tiling, const Plan* plan) noexcept nogil:
     """Whether a line of output would be evicted between the stores that make it."""
-    cdef bint whole = (
-        kernels.vector_bytes == CACHE_LINE and tiling.in_phase
-        and dst_address(plan) % plan.dst_item == 0
-    )
-    cdef bint large = traffic_of(plan.move) > thresholds.own_cache
-    return large and not whole and crowds(plan.axes[plan.along].dst)
+    cdef extent_t least = thresholds.own_cache
+    if tiling.in_phase and dst_address(plan) % plan.dst_item == 0:
+        if kernels.vector_bytes == CACHE_LINE or CACHE_LINE // plan.dst_item <= L1_WAYS:
+            return False
+        least *= 4  # its stores at least follow each other closely
+    return traffic_of(plan.move) > least and crowds(plan.axes[plan.along].dst)
 
 
 cdef extent_t streamed_column_bytes(const Plan* plan) noexcept nogil:
